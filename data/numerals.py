@@ -1,0 +1,58 @@
+"""Numbers as people write them: with either decimal mark, and with or without thousands separators."""
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+_SIGNS = str.maketrans({"\u2212": "-", "\u2013": "-", "\u2019": "'"})
+
+
+def _grammar(decimal: str, grouping: str) -> re.Pattern[str]:
+    # Groups of two before the last group of three are the Indian style.
+    grouped = rf"[1-9]\d{{0,2}}(?P<gap>[{grouping} '])(?:(?:\d{{3}}(?P=gap))*|(?:\d{{2}}(?P=gap))+)\d{{3}}"
+    digits = rf"(?:\d+|{grouped})(?:[{decimal}]\d*)?|[{decimal}]\d+"
+    return re.compile(rf"[-+]?(?:(?:{digits})(?:e[-+]?\d+)?|inf(?:inity)?)", re.IGNORECASE | re.ASCII)
+
+
+_GRAMMARS = {".": _grammar(".", ","), ",": _grammar(",", ".")}
+
+
+def number(cell: str, decimal: str) -> float | None:
+    """The number that `cell` spells where `decimal` is the decimal mark, or None."""
+    if not cell.isascii():
+        cell = cell.translate(_SIGNS)
+    match = _GRAMMARS[decimal].fullmatch(cell)
+    if match is None:
+        return None
+    return float((cell.replace(match["gap"], "") if match["gap"] else cell).replace(",", "."))
+
+
+class Readings(NamedTuple):
+    """What each distinct cell of a column means under each decimal mark."""
+
+    point: dict[str, float]
+    comma: dict[str, float]
+
+    @classmethod
+    def of(cls, cells: Iterable[str]) -> "Readings":
+        point, comma = {}, {}
+        for cell in cells:
+            if (value := number(cell, ".")) is not None:
+                point[cell] = value
+            if (value := number(cell, ",")) is not None:
+                comma[cell] = value
+        return cls(point, comma)
+
+    def mark(self) -> str:
+        """The decimal mark of the cells that can be read only one way, or "" where they do not show it."""
+        lead = len(self.point) - len(self.comma)
+        return "." if lead > 0 else "," if lead < 0 else ""
+
+    def ambiguous(self) -> set[str]:
+        """Cells such as 1,230, whose value depends on the mark."""
+        return {cell for cell, value in self.point.items() if self.comma.get(cell, value) != value}
+
+
+def spelled(value: float) -> str:
+    """The shortest text that reads back as `value`, with whole numbers as R prints them."""
+    return str(int(value)) if value.is_integer() and abs(value) < 1e15 else repr(value)
