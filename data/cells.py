@@ -12,11 +12,13 @@ import pandas as pd
 from phylocause.data.columns import JOINER, UNREADABLE, Column, joined
 from phylocause.data.numerals import Readings, number, spelled
 from phylocause.graphs.errors import InputError, listing
+from phylocause.graphs.tree import plain_name
 
 _DASHES = {"-", "--", "---", "\u2013", "\u2014", "\u2212"}
 _MISSING = {"", "na", "n/a", "n.a.", "n.a", "#n/a", "#na", "<na>", "nan", "null", "\\n", "?", "??", ".", *_DASHES}
 # Among words these could be real states, but among numbers they cannot be.
 _MISSING_NUMBER = {"unknown", "missing", "nd", "n.d.", "no data", "not available"}
+_SHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]")
 _MISSING_CODES = (-999.0, -9999.0)
 _WITH_UNIT = re.compile(r"(?:[<>~≈≤≥$€£]|ca?\.)? ?[-+]?\d[\d.,' ]*(?:[^\W\d]{0,4}[23]?|[%°*†$€£]|°[CF]|± ?[\d.,]+)")
 _BRACKETED_CODES = re.compile(r"[{(\[](\d(?:[ ,]?\d)+)[})\]]")
@@ -103,7 +105,9 @@ def _from_text(cells: _Cells, decimal: str | None, marks: set[str], said: list[s
     numberlike = {*numbers, *doubtful, *cells.readings.point, *cells.readings.comma}
     if len(cells.counts) > 5:  # fewer could well be classes, such as 2n and 4n
         numberlike.update(filter(_WITH_UNIT.fullmatch, words))
-    if not cells.is_factor and 2 * sum(cells.counts[text] for text in numberlike) >= sum(cells.counts.values()):
+    is_mostly_numbers = 2 * sum(cells.counts[text] for text in numberlike) >= sum(cells.counts.values())
+    has_measurements = sum(not value.is_integer() for value in numbers.values()) > 2
+    if not cells.is_factor and (is_mostly_numbers or has_measurements):
         kept = {text: spelled(value) for text, value in numbers.items()} | {text: UNREADABLE + text for text in words}
         fault = _WHICH_MARK if doubtful == words else _NOT_A_NUMBER
         return Column(np.array([kept.get(text, "") for text in cells.texts], object), fault=fault)
@@ -138,6 +142,8 @@ def _codes(numbers: dict[str, float], words: set[str]) -> dict[str, set[str]] | 
         if len(parts) < 2 or not all(part.strip().isdecimal() for part in parts):
             return None
         states[text] = list(map(float, parts))
+        if max(states[text]) > 9 and not set(states[text]) <= set(numbers.values()):
+            return None  # more likely a range or a fraction
     codes = {code for values in states.values() for code in values}
     if len(codes) > _MOST_CODES or not all(code.is_integer() for code in codes):
         return None
@@ -146,45 +152,50 @@ def _codes(numbers: dict[str, float], words: set[str]) -> dict[str, set[str]] | 
 
 def _states(counts: dict[str, int], said: list[str]) -> dict[str, set[str]]:
     """Each text's states."""
-    alone = {text.casefold() for text in counts}
+    alone = set(map(_folded, counts))
     states, divided = {}, []
     for text in counts:
         parts = [part.strip() for part in text.split(JOINER)]
         # Other separators also occur inside names, so they count only where a part is a state in its own right.
         others = [piece.strip() for part in parts for piece in _ALTERNATIVES.split(part)]
-        if len(others) > len(parts) and all(others) and any(piece.casefold() in alone for piece in others):
+        if len(others) > len(parts) and all(others) and any(_folded(piece) in alone for piece in others):
             parts = others
             divided.append(text)
         states[text] = set(parts) - {""}
     if divided:
         said.append(f"each of {listing(sorted(divided), 3)} was read as several states, any of which may hold.")
-    if vague := sorted(text for text in counts if text.lower() in _MISSING_NUMBER):
+    if vague := sorted(text for text in counts if text.lower() in _MISSING_NUMBER or _SHEET_ERROR.fullmatch(text)):
         said.append(f"{listing(vague)} counts as a state. Leave those cells empty if it means missing.")
     usual = _usual_spellings(states, counts, said)
     return {text: {usual.get(part, part) for part in parts} for text, parts in states.items()}
 
 
+def _folded(state: str) -> str:
+    return plain_name(state).casefold().rstrip(".")
+
+
 def _usual_spellings(states: dict[str, set[str]], counts: dict[str, int], said: list[str]) -> dict[str, str]:
-    """Map states that differ only in case to the commonest spelling."""
+    """Map states that differ only in case, underscores or a full stop to the commonest spelling."""
     uses: Counter[str] = Counter()
     for text, parts in states.items():
         for part in parts:
             uses[part] += counts[text]
     spellings = defaultdict(list)
     for state in uses:
-        spellings[state.casefold()].append(state)
-    usual, distinct = {}, []
+        spellings[_folded(state)].append(state)
+    usual: dict[str, str] = {}
+    distinct = []
     for folded, variants in spellings.items():
         if len(variants) == 1:
             continue
         if len(folded) <= 2 and folded != "no":  # in short codes, such as the genotypes Aa and aa, case has meaning
             distinct += variants
         else:
-            commonest = max(variants, key=lambda state: (uses[state], state))
+            commonest = max(variants, key=lambda state: (uses[state], state.isascii(), -len(state), state))
             usual |= {state: commonest for state in variants if state != commonest}
     if usual:
         pairs = [f"{state}' as '{usual[state]}" for state in sorted(usual)]
-        said.append(f"letter case was ignored, to read {listing(pairs, 3)}.")
+        said.append(f"slight differences in spelling were ignored, to read {listing(pairs, 3)}.")
     if distinct:
         said.append(f"{listing(sorted(distinct), 6)} are different states. Spell them alike if they are the same.")
     return usual

@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from python_calamine import CalamineError, CalamineWorkbook
+from python_calamine import CalamineError, CalamineWorkbook, CellError, MergedCellsNotSupported
 
 from phylocause.data.cells import cell_text
 from phylocause.data.files import FilePath, check_size, decode, file_name, read_bytes
@@ -140,18 +140,25 @@ def _sheet_title(titles: list[str], sheet: str | int, name: str) -> str:
 
 
 def _sheet_rows(book: CalamineWorkbook, title: str) -> list[Row]:
-    sheet = book.get_sheet_by_name(title)
+    try:
+        sheet = book.get_sheet_by_name(title, load_merged_cells=True)
+        merged = sheet.merged_cell_ranges
+    except MergedCellsNotSupported:  # OpenDocument
+        sheet, merged = book.get_sheet_by_name(title, load_merged_cells=False), []
     if sheet.start is None:
         return []
     top, left = sheet.start
-    rows = sheet.to_python()
+    rows = [list(map(_as_displayed, cells)) for cells in sheet.to_python(preserve_errors=True)]
     # A cell merged down a column, as a species over its specimens, is stored only in its first row.
-    for (first, column), (last, _) in sheet.merged_cell_ranges or ():
+    for (first, column), (last, _) in merged:
         if top <= first < top + sheet.height and left <= column < left + sheet.width:
             for row in rows[first - top + 1 : last - top + 1]:
                 row[column - left] = rows[first - top][column - left]
-    return [
-        Row(line, [str(cell).upper() if isinstance(cell, bool) else cell for cell in cells])
-        for line, cells in enumerate(rows, top + 1)
-        if any(map(cell_text, cells))
-    ]
+    return [Row(line, cells) for line, cells in enumerate(rows, top + 1) if any(map(cell_text, cells))]
+
+
+def _as_displayed(cell: object) -> object:
+    """Errors and booleans as the text that the sheet would export."""
+    if isinstance(cell, CellError):
+        return cell.value
+    return str(cell).upper() if isinstance(cell, bool) else cell

@@ -76,6 +76,7 @@ def _choose(contenders: list[Join], table: Table) -> Join:
     labelled = [each for each in contenders if heads_species(each.header)]
     best = contenders[0]
     if not all(_agree(best, other) for other in contenders[1:]):
+        labelled = labelled or [each for each in contenders if each.header == ROW_NAMES and not _is_numbered(each)]
         if not labelled or not all(_agree(labelled[0], other) for other in labelled[1:]):
             headers = listing(each.header for each in contenders)
             raise InputError(f"In {table.name}, the columns {headers} name different tips. {_HOW_TO_CHOOSE}")
@@ -84,8 +85,7 @@ def _choose(contenders: list[Join], table: Table) -> Join:
             notes=(*best.notes, f"Several columns name tips; species were taken from '{best.header}'.")
         )
     best = next((each for each in labelled if each.n_found == best.n_found), best)
-    matched = (name for name, position in zip(best.names, best.positions, strict=True) if position != NO_TIP)
-    if heads_species(best.header) or any(number(name, ".") is None for name in matched):
+    if heads_species(best.header) or not _is_numbered(best):
         return best
     # Counts and row numbers match numbered tips by accident.
     if best.header != next(iter(table.columns)) or any(map(heads_species, table.columns)):
@@ -95,6 +95,11 @@ def _choose(contenders: list[Join], table: Table) -> Join:
         )
     source = "the row names" if best.header == ROW_NAMES else f"column '{best.header}'"
     return best._replace(notes=(f"The numbers in {source} were taken to be the tips' labels.",))
+
+
+def _is_numbered(match: Join) -> bool:
+    found = (name for name, position in zip(match.names, match.positions, strict=True) if position != NO_TIP)
+    return all(number(name, ".") is not None for name in found)
 
 
 def _agree(one: Join, other: Join) -> bool:

@@ -91,7 +91,8 @@ class TipFinder:
 
     def notes(self, names: Sequence[str], positions: Sequence[int]) -> list[str]:
         """What matching these names assumed."""
-        synonyms, loose = [], []
+        synonyms: list[str] = []
+        loose: list[str] = []
         for name, position in sorted({pair for pair in zip(names, positions, strict=True) if self._differs(*pair)}):
             pairs = synonyms if _loose_name(name) in self._synonyms else loose
             pairs.append(f"{name}' to '{self.tips[position]}")

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-_SIGNS = str.maketrans({"\u2212": "-", "\u2013": "-", "\u2019": "'"})
+_FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
+_SIGNS = str.maketrans("\u2212\u2013\u2019", "--'") | _FULL_WIDTH
 
 
 def _grammar(decimal: str, grouping: str) -> re.Pattern[str]:
@@ -39,6 +40,8 @@ class Readings(NamedTuple):
         for cell in cells:
             if (value := number(cell, ".")) is not None:
                 point[cell] = value
+                if "." in cell and cell[-4:-3] != ".":  # the usual case: this point cannot be separating thousands
+                    continue
             if (value := number(cell, ",")) is not None:
                 comma[cell] = value
         return cls(point, comma)

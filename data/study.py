@@ -215,7 +215,7 @@ class Study:
         return np.array(self.species, object)[self.row_species]
 
     def column(self, name: str) -> str:
-        """The column that `name` means. Case, spaces and underscores matter only between columns that differ in them."""
+        """The column that `name` means. Case, spaces and underscores matter only where two columns need them."""
         if not self._columns:
             raise InputError(f"There is no column '{name}': the table holds only species names. Add the traits to it.")
         return find_column(name, self._columns)

@@ -70,7 +70,7 @@ def read_table(path: FilePath, is_tip: IsTip, sheet: str | int | None = None) ->
     place, species_column, typical = _find_header(grid.rows, is_tip, name)
     header, body = [cell_text(cell) for cell in grid.rows[place].cells], grid.rows[place + 1 :]
     header[0] = header[0].lstrip("# ") if grid.separator and heads_species(header[0]) else header[0]
-    if _lacks_row_name_header(header, typical, species_column):
+    if _lacks_row_name_header(header, typical, species_column, grid.separator):
         header.insert(0, "")
     notes = list(grid.notes)
     if place:
@@ -113,11 +113,16 @@ def _n_filled(cells: list[str]) -> int:
     return sum(map(bool, cells))
 
 
-def _lacks_row_name_header(header: list[str], typical: list[Row], species_column: int | None) -> bool:
+def _lacks_row_name_header(header: list[str], typical: list[Row], species_column: int | None, separator: str) -> bool:
     """R's write.table gives the row names no header, so that every row is one cell longer."""
     if any(len(row.cells) != len(header) + 1 for row in typical) or not any(row.cells[-1].strip() for row in typical):
         return False
     # Every row is also one cell longer where a decimal comma has split a number in two.
+    digits = [
+        all(cell.strip("- ").isdigit() for cell in cells) for cells in zip(*(row.cells for row in typical), strict=True)
+    ]
+    if separator == "," and any(map(all, itertools.pairwise(digits[1:]))):
+        return False
     firsts, seconds = ([cell_text(row.cells[k]) for row in typical] for k in (0, 1))
     if species_column == 0 and heads_species(header[0]) and firsts != seconds:
         return not any(second[:1].isdigit() for second in seconds)
