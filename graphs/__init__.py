@@ -1,0 +1,1 @@
+"""Trees and causal graphs: structure, with no probability."""

@@ -1,0 +1,1 @@
+"""Models on trees, their samplers and their simulators."""
