@@ -1,0 +1,159 @@
+"""Reading a causal graph from arrows, formulas or dagitty text. Nothing in the text is ever run as code."""
+
+import itertools
+import re
+from typing import NoReturn
+
+import networkx as nx
+
+from phylocause.graphs.errors import InputError
+
+type Term = tuple[str, ...]
+
+_QUOTED = r""""[^"\n]*"|'[^'\n]*'|`[^`\n]*`"""
+_BRACKETS = r"\((?:[^()\n]|\([^()\n]*\))*\)"
+_WORD = r"""(?:[^\s"`;~+*:^,{}()\[\]<>=#-]|-(?![>\s-]))+"""
+_SYMBOLS = r"<->|-+>|<-+|\*\*|[\n;~+*:^,{}()]"
+_SKIPPED = r"[^\S\n]+|#[^\n]*"
+# Outside dagitty's braces a name may hold spaces, as in `body mass (kg)`.
+_TYPED_NAME = rf"{_QUOTED}|{_WORD}(?:[ \t]*{_BRACKETS}|[ \t]+{_WORD})*"
+_DAGITTY_NAME = rf"{_QUOTED}|{_WORD}(?:{_BRACKETS})?"
+_OPTIONS = rf"\[(?:{_QUOTED}|[^\]\"'`])*\]"
+_DAGITTY = re.compile(r"\s*(?:dag|digraph)\b[^{\n]*\s*\{(.*)\}\s*;?\s*", re.DOTALL | re.IGNORECASE)
+MOST_TERMS = 1000
+_MOST_FACTORS = 6
+
+
+def parse_graph(text: str) -> nx.DiGraph:
+    graph = nx.DiGraph()
+    text = text.replace("\N{RIGHTWARDS ARROW}", "->").replace("\N{LEFTWARDS ARROW}", "<-")
+    braces = _DAGITTY.fullmatch(text)
+    if braces:
+        _Parser(re.sub(rf"^\s*bb\s*=\s*(?:{_QUOTED})", "", braces[1], flags=re.MULTILINE), graph, dagitty=True).read()
+    else:
+        _Parser(text, graph, dagitty=False).read()
+    return graph
+
+
+def _unquote(name: str) -> str:
+    return re.sub(rf"(^|\()\s*({_QUOTED})\s*(?=$|\))", lambda found: found[1] + found[2][1:-1], name)
+
+
+class _Parser:
+    def __init__(self, text: str, graph: nx.DiGraph, *, dagitty: bool) -> None:
+        self.text, self.graph, self.dagitty, self.position, self.nesting = text, graph, dagitty, 0, 0
+        name = _DAGITTY_NAME if dagitty else _TYPED_NAME
+        pattern = rf"{_SKIPPED}|(?P<symbol>{_SYMBOLS})|(?P<options>{_OPTIONS})|(?P<name>{name})|(?P<other>.)"
+        found = [token for token in re.finditer(pattern, text) if token.lastgroup]
+        self.tokens = [(token.lastgroup, token[0], token.start()) for token in found] + [("end", "", len(text))]
+
+    def read(self) -> None:
+        while self.tokens[self.position][0] != "end":
+            if not self.take(";", "\n"):
+                self.statement()
+                if not self.dagitty and self.tokens[self.position][1] not in (";", "\n", ""):
+                    self.fail("an arrow, or ';' before the next statement")
+
+    def take(self, *symbols: str) -> str:
+        kind, text, _ = self.tokens[self.position]
+        text = re.sub("-+", "-", text)
+        if kind != "symbol" or text not in symbols:
+            return ""
+        self.position += 1
+        return text
+
+    def fail(self, expected: str) -> NoReturn:
+        start = self.tokens[self.position][2]
+        place = f"at '{self.text[start : start + 20].strip()}'" if self.text[start:].strip() else "at its end"
+        raise InputError(
+            f"Cannot read the graph '{self.text.strip()[:200]}' {place}: expected {expected}. Write arrows such as "
+            "'a -> b; a -> c' or a formula such as 'y ~ a * b', and put a name with unusual characters in quotes."
+        )
+
+    def statement(self) -> None:
+        left = self.sum()
+        self.graph.add_nodes_from(name for term in left for name in term)
+        if self.take("~"):
+            causes = [term for term in self.sum() if term != ("1",)]
+            if ("0",) in causes or any(re.search(r"(^| )-1$", term[0]) for term in causes):
+                raise InputError(f"The graph '{self.text.strip()}' removes an intercept, but every trait has one.")
+            self.connect(causes, left)
+            names = sorted({name for term in causes for name in term})
+            self.graph.graph.setdefault("covary", []).extend(itertools.combinations(names, 2))
+            return
+        is_edge = False
+        while arrow := self.take("->", "<-", "<->"):
+            right, is_edge = self.sum(), True
+            if arrow == "<->":
+                for pair in itertools.product(self.plain(left), self.plain(right)):
+                    hidden = "U({}, {})".format(*sorted(pair))
+                    self.graph.add_node(hidden, latent=True)
+                    self.graph.add_edges_from((hidden, name) for name in pair)
+            else:
+                self.connect(*((left, right) if arrow == "->" else (right, left)))
+            left = right
+        kind, options, _ = self.tokens[self.position]
+        if kind == "options":
+            flags = set(re.findall(r"\w+", re.sub(_QUOTED, "", options)))
+            if not self.dagitty and (is_edge or not flags & {"latent", "unobserved", "exposure", "outcome"}):
+                self.fail("no brackets")
+            self.position += 1
+            if not is_edge and flags & {"latent", "unobserved"}:
+                self.graph.add_nodes_from(self.plain(left), latent=True)
+
+    def plain(self, terms: list[Term]) -> list[str]:
+        if any(len(term) > 1 for term in terms):
+            self.fail("an outcome that is one trait, not a product or a power")
+        return [term[0] for term in terms]
+
+    def connect(self, causes: list[Term], outcomes: list[Term]) -> None:
+        for outcome, term in itertools.product(self.plain(outcomes), causes):
+            self.graph.add_edges_from((name, outcome) for name in term)
+            if len(term) > 1:
+                self.graph.nodes[outcome].setdefault("products", []).append(term)
+
+    def sum(self) -> list[Term]:
+        terms = self.crossing()
+        while self.take("+", ","):
+            terms += self.crossing()
+        return terms
+
+    def crossing(self) -> list[Term]:
+        terms = self.power()
+        while operator := self.take("*", ":"):
+            others = self.power()
+            products = [a + b for a in terms for b in others]
+            terms = products if operator == ":" else terms + others + products
+            if len(terms) > MOST_TERMS or max(map(len, terms)) > _MOST_FACTORS:
+                self.fail(f"at most {MOST_TERMS} terms, each a product of at most {_MOST_FACTORS}")
+        return terms
+
+    def power(self) -> list[Term]:
+        terms = self.operand()
+        if not self.take("^", "**"):
+            return terms
+        exponent = self.tokens[self.position][1]
+        if len(terms) != 1 or len(terms[0]) != 1 or exponent not in ("2", "3", "4"):
+            self.fail("one trait to the power 2, 3 or 4")
+        self.position += 1
+        return [terms[0] * int(exponent)]
+
+    def operand(self) -> list[Term]:
+        while self.take("\n"):
+            pass
+        if opening := self.take("(", "{"):
+            self.nesting += 1
+            if self.nesting > 20:
+                self.fail("fewer nested brackets")
+            terms = self.sum()
+            while not self.take(")" if opening == "(" else "}"):
+                terms += self.sum()
+            self.nesting -= 1
+            return terms
+        kind, name, _ = self.tokens[self.position]
+        if kind != "name":
+            self.fail("the name of a trait")
+        self.position += 1
+        if power := re.fullmatch(r"I\(\s*(.+?)\s*(?:\^|\*\*)\s*([234])\s*\)", name):
+            return [(_unquote(power[1]),) * int(power[2])]
+        return [(_unquote(re.sub(r"\(\s*(.*?)\s*\)$", r"(\1)", name)),)]

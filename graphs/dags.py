@@ -1,0 +1,62 @@
+"""Causal graphs as `networkx.DiGraph`s.
+
+A node is a column, or a transform of one such as `log(mass)`. Its attribute `products` lists the interactions and
+powers among its causes. The graph's attribute `covary` lists the pairs that a formula leaves free to covary.
+"""
+
+import copy
+import itertools
+from collections import Counter
+from typing import Any
+
+import networkx as nx
+
+from phylocause.graphs.dag_text import Term, parse_graph
+from phylocause.graphs.errors import InputError
+
+
+def dag(text: str | nx.DiGraph) -> nx.DiGraph:
+    """A causal graph from arrows (`"a -> b; a -> c"`), formulas (`"y ~ a * b"`) or dagitty text.
+
+    `a <-> b` adds a hidden common cause. A `DiGraph` is checked and copied.
+    """
+    if isinstance(text, str):
+        graph = parse_graph(text)
+    elif isinstance(text, nx.DiGraph) and not text.is_multigraph():
+        graph = nx.relabel_nodes(copy.deepcopy(text), str)
+    else:
+        raise InputError(f"A causal graph is text such as 'x -> y' or a networkx.DiGraph, not {type(text).__name__}.")
+    if not graph:
+        raise InputError("The causal graph is empty. Name one trait, or write arrows such as 'x -> y'.")
+    if not nx.is_directed_acyclic_graph(graph):
+        cycle = [cause for cause, _ in nx.find_cycle(graph)]
+        raise InputError(f"The graph has a cycle: {' -> '.join([*cycle, cycle[0]])}. Remove one of these arrows.")
+    return graph
+
+
+def causal_order(graph: nx.DiGraph) -> list[str]:
+    """Causes before their effects, and otherwise by name, so that the order of writing changes nothing."""
+    return list(nx.lexicographical_topological_sort(graph))
+
+
+def terms_of(graph: nx.DiGraph, node: str) -> list[Term]:
+    """A node's causes, then their products. A product brings all the lower terms that it contains."""
+    terms: dict[Term, Term] = {(cause,): (cause,) for cause in graph.predecessors(node)}
+    for product in graph.nodes[node].get("products", ()):
+        if all(graph.has_edge(cause, node) for cause in product):
+            for size in range(2, len(product) + 1):
+                for term in itertools.combinations(product, size):
+                    terms.setdefault(tuple(sorted(term)), term)
+    return sorted(terms.values(), key=len)
+
+
+def term_name(parts: list[str]) -> str:
+    return ":".join(part if power == 1 else f"{part}^{power}" for part, power in Counter(parts).items())
+
+
+def graph_to_dict(graph: nx.DiGraph) -> dict[str, Any]:
+    return nx.node_link_data(graph, edges="edges")
+
+
+def graph_from_dict(saved: dict[str, Any]) -> nx.DiGraph:
+    return nx.node_link_graph(saved, edges="edges")
