@@ -1,0 +1,1 @@
+"""The Gaussian core as PyMC distributions, with a step method for events."""

@@ -1,0 +1,177 @@
+"""The Gaussian core as PyTensor operations, so that PyMC's samplers run it without touching Python.
+
+Each takes the tree as two packed arrays, the tips that the variable covers, a vector and a noise variance for those
+tips, the events, and `settings` = (process, sigma, shape, jump ratio) for a tree of height 1.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import pytensor.tensor as pt
+from pytensor.gradient import DisconnectedType
+from pytensor.graph.basic import Apply, Variable
+from pytensor.graph.op import Op
+from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_default_op_cache_key
+
+from phylocause.graphs.layout import Branches
+from phylocause.inference.gaussian.passes import (
+    D_JUMP,
+    D_KEEP,
+    D_STATE,
+    D_VARIANCE,
+    Traits,
+    draw_states,
+    new_traits,
+    smooth,
+    upward,
+)
+from phylocause.inference.jit import FINGERPRINT, kernel
+from phylocause.models.processes import branch_step, fill_steps
+
+
+def pack(branches: Branches) -> tuple[np.ndarray, np.ndarray]:
+    return np.concatenate(branches[:7]), np.concatenate(branches[7:])
+
+
+@kernel
+def unpack(indices: np.ndarray, reals: np.ndarray) -> Branches:
+    m = len(reals) // 3
+    n = (m + 1) // 2
+    return Branches(
+        *(indices[:m], indices[m : 2 * m], indices[2 * m : 3 * m], indices[3 * m : 4 * m]),
+        *(indices[4 * m : 4 * m + n], indices[4 * m + n : 5 * m], indices[5 * m :]),
+        *(reals[:m], reals[m : 2 * m], reals[2 * m :]),
+    )
+
+
+@kernel
+def load(
+    branches: Branches,
+    traits: Traits,
+    k: int,
+    tips: np.ndarray,
+    value: np.ndarray,
+    noise: np.ndarray,
+    settings: np.ndarray,
+) -> None:
+    """Put one variable's inputs into trait k. The tips that it does not cover are missing."""
+    fill_steps(branches, traits, k, int(settings[0]), settings[1], settings[2], settings[3])
+    for tip in range(len(branches.tip_nodes)):
+        traits.noise[k, tip] = np.inf
+    for index in range(len(tips)):
+        traits.value[k, tips[index]], traits.noise[k, tips[index]] = value[index], noise[index]
+
+
+type Inputs = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]
+
+
+@kernel
+def _prepare(inputs: Inputs) -> tuple[Branches, Traits]:
+    indices, reals, tips, value, noise, events, settings = inputs
+    branches = unpack(indices, reals)
+    traits = new_traits(branches, 1)
+    for node in range(len(events)):
+        traits.events[node] = events[node] != 0
+    load(branches, traits, np.int64(0), tips, value, noise, settings)
+    return branches, traits
+
+
+@kernel
+def _log_density(inputs: Inputs) -> np.ndarray:
+    branches, traits = _prepare(inputs)
+    return np.array(upward(branches, traits, np.int64(0)))
+
+
+@kernel
+def _gradient(inputs: Inputs) -> np.ndarray:
+    """The derivatives in the values, the noise variances and the settings, end to end."""
+    branches, traits = _prepare(inputs)
+    table = smooth(branches, traits, np.int64(0))[1]
+    tips, settings = inputs[2], inputs[6]
+    n, sigma, jump_ratio = len(tips), settings[1], settings[3]
+    gradient = np.zeros(2 * n + 4)
+    for index in range(n):
+        node = branches.tip_nodes[tips[index]]
+        gradient[index], gradient[n + index] = -table[D_STATE, node], table[D_VARIANCE, node]
+    for node in range(len(branches.parent)):
+        unit, _, d_unit, d_keep = branch_step(branches, node, int(settings[0]), settings[2])
+        d_jump = table[D_JUMP, node] * traits.events[node] if node else 0.0
+        gradient[-3] += 2.0 * sigma * (table[D_VARIANCE, node] * unit + d_jump * jump_ratio)
+        gradient[-2] += sigma**2 * table[D_VARIANCE, node] * d_unit + table[D_KEEP, node] * d_keep
+        gradient[-1] += sigma**2 * d_jump
+    return gradient
+
+
+@kernel
+def _simulate(inputs: Inputs) -> np.ndarray:
+    """Here the vector holds standard normals: two for each node, then one for each tip's noise."""
+    indices, reals, tips, normals, noise, events, settings = inputs
+    branches, traits = _prepare((indices, reals, tips[:0], normals, noise, events, settings))
+    n_nodes = len(branches.parent)
+    states = draw_states(branches, traits, np.int64(0), normals[: 2 * n_nodes].reshape(2, n_nodes))
+    draw = np.empty(len(tips))
+    for index in range(len(tips)):
+        draw[index] = states[branches.tip_nodes[tips[index]]] + np.sqrt(noise[index]) * normals[2 * n_nodes + index]
+    return draw
+
+
+_DTYPES = ("uint32", "float64", "int64", "float64", "float64", "int64", "float64")
+
+
+class CoreOp(Op):
+    __props__ = ()
+    gufunc_signature: str
+    compute: Callable[[Inputs], np.ndarray]
+
+    def make_node(self, *inputs: Any) -> Apply:
+        tensors = [pt.as_tensor(value).astype(dtype) for value, dtype in zip(inputs, _DTYPES, strict=True)]
+        return Apply(self, tensors, [pt.dscalar() if self.gufunc_signature.endswith("()") else pt.dvector()])
+
+    def perform(self, node: Apply, inputs: Sequence[np.ndarray], outputs: list[list[Any]]) -> None:
+        # Copies are contiguous and writable, so one compiled signature serves every caller.
+        outputs[0][0] = type(self).compute(tuple(value.copy() for value in inputs))  # type: ignore[arg-type]
+
+
+class LogDensity(CoreOp):
+    gufunc_signature = "(i),(r),(n),(n),(n),(m),(s)->()"
+    compute = _log_density
+
+    def connection_pattern(self, node: Apply) -> list[list[bool]]:
+        return [[False], [False], [False], [True], [True], [False], [True]]
+
+    def pullback(
+        self, inputs: Sequence[Variable], outputs: Sequence[Variable], cotangents: Sequence[Variable]
+    ) -> list[Variable]:
+        gradient, n = Gradient()(*inputs) * cotangents[0], pt.shape(inputs[3])[0]  # type: ignore[operator]
+        none = DisconnectedType()
+        return [none(), none(), none(), gradient[:n], gradient[n : 2 * n], none(), gradient[2 * n :]]
+
+
+class Gradient(CoreOp):
+    gufunc_signature = "(i),(r),(n),(n),(n),(m),(s)->(g)"
+    compute = _gradient
+
+    def infer_shape(self, *arguments: Any) -> list[tuple[Variable]]:
+        return [(2 * arguments[-1][2][0] + 4,)]
+
+
+class Simulate(CoreOp):
+    gufunc_signature = "(i),(r),(n),(z),(n),(m),(s)->(n)"
+    compute = _simulate
+
+    def infer_shape(self, *arguments: Any) -> list[tuple[Variable]]:
+        return [arguments[-1][2]]
+
+
+@register_funcify_default_op_cache_key(CoreOp)
+def _funcify(op: CoreOp, **_: Any) -> tuple[Callable[..., np.ndarray], int]:
+    compute = type(op).compute
+
+    @numba_njit
+    def run(indices: Any, reals: Any, tips: Any, value: Any, noise: Any, events: Any, settings: Any) -> np.ndarray:
+        return compute(
+            (indices.copy(), reals.copy(), tips.copy(), value.copy(), noise.copy(), events.copy(), settings.copy())
+        )
+
+    return run, int(FINGERPRINT, 16)
