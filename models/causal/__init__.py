@@ -1,0 +1,1 @@
+"""A causal graph of continuous traits that share singular events."""

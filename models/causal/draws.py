@@ -1,0 +1,121 @@
+"""The draws of one analysis, standardised as the sampler leaves them."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from phylocause.inference.gaussian.passes import Traits, new_traits
+from phylocause.models.causal.spec import Node, Spec
+from phylocause.models.processes import set_process
+from phylocause.models.variables import Continuous
+
+
+def snapshots(spec: Spec, chains: int, draws: int) -> np.ndarray:
+    """The draws of each chain that keep a value for every species: up to 1,000 in all, and fewer on huge trees."""
+    total = np.clip(10_000_000 // len(spec.layout.tips), 100, 1000)
+    return np.linspace(0, draws - 1, min(max(total // chains, 1), draws)).astype(int)
+
+
+@dataclass(frozen=True, eq=False)
+class State:
+    """One draw, whole."""
+
+    spec: Spec
+    parameters: Mapping[str, float]
+    events: np.ndarray  # the nodes below branches that have one
+    values: Mapping[str, np.ndarray]  # by variable; NaN where a value was integrated out
+
+    def mean(self, node: Node, values: Mapping[str, np.ndarray]) -> np.ndarray | float:
+        return node.mean([self.parameters[parameter.key] for parameter in node.coefficients], values)
+
+    def measurements(self, node: Node) -> tuple[np.ndarray, np.ndarray]:
+        """Each species' weighted mean and its variance, which is infinite where there is none."""
+        trait = node.trait
+        if node.within_sd is None:
+            return trait.value, np.where(trait.observed, trait.known_variance, np.inf)
+        weights = trait.groups[:, 0] / (self.parameters[node.within_sd.key] ** 2 + trait.groups[:, 3])
+        with np.errstate(divide="ignore", invalid="ignore"):
+            variance = 1 / np.bincount(trait.group_tip, weights, len(trait.value))
+            return np.bincount(trait.group_tip, weights * trait.groups[:, 1], len(variance)) * variance, variance
+
+    def response(self, node: Node) -> tuple[np.ndarray, np.ndarray]:
+        """The same, with each sampled true value in place of its measurement."""
+        (mean, variance), sampled = self.measurements(node), self.spec.sampled(node.trait)
+        return np.nan_to_num(np.where(sampled, self.values[node.name], mean)), np.where(sampled, 0.0, variance)
+
+    def process(self, node: Node) -> Traits:
+        """The node's residual process in this draw, with every tip missing."""
+        branches, value = self.spec.layout.branches, self.parameters
+        traits = new_traits(branches)
+        traits.events[self.events], traits.noise[:] = 1, np.inf
+        shape = value[node.shape.key] if node.shape else 0.0
+        set_process(
+            branches,
+            traits,
+            0,
+            node.process.code,
+            value[node.sigma.key],
+            shape,
+            value["jump_ratio"] if node.jumps else 0.0,
+        )
+        return traits
+
+    def conditioned(self, node: Node) -> Traits:
+        """The node's residual process, with its residuals at the tips."""
+        traits = self.process(node)
+        response, traits.noise[0] = self.response(node)
+        traits.value[0] = np.nan_to_num(response - self.mean(node, self.values))
+        return traits
+
+
+@dataclass(frozen=True, eq=False)
+class Draws:
+    spec: Spec
+    values: Mapping[str, np.ndarray]  # by parameter key: [chain, draw]
+    profiles: Mapping[str, np.ndarray]  # by effect: [chain, draw, (score, information)]
+    events: np.ndarray  # rows of (draw counted across chains, node), sorted
+    unknowns: np.ndarray  # [chain, snapshot, unknown]
+    log_likelihood: np.ndarray  # [chain, draw]
+    thinning: int
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.log_likelihood.shape  # type: ignore[return-value]
+
+    @property
+    def n_events(self) -> np.ndarray:
+        return np.bincount(self.events[:, 0], minlength=self.log_likelihood.size).reshape(self.shape)
+
+    @property
+    def diverging(self) -> np.ndarray:
+        """This sampler integrates no trajectory, so a draw can fail only by having no finite density."""
+        return ~np.isfinite(self.log_likelihood + sum(self.values.values()))
+
+    @cached_property
+    def in_units(self) -> dict[str, np.ndarray]:
+        """Every parameter in the user's units, and the number of events."""
+        return self.spec.in_units(self.values) | ({"n_events": self.n_events} if self.spec.has_events else {})
+
+    def states(self, most: int | None = None) -> Iterator[State]:
+        """The snapshots, or at most that many of them, evenly spaced."""
+        spec, (chains, draws) = self.spec, self.shape
+        kept = snapshots(spec, chains, draws)
+        total, (tips, owners) = chains * len(kept), spec.unknowns
+        known = np.array([v.value if isinstance(v, Continuous) else np.nan_to_num(v.value) for v in spec.variables])
+        for number in np.linspace(0, total - 1, min(most or total, total)).astype(int):
+            chain, snapshot = divmod(number, len(kept))
+            values = known.copy()
+            values[owners, tips] = self.unknowns[chain, snapshot]
+            first, stop = np.searchsorted(self._event_draws, chain * draws + kept[snapshot] + np.arange(2))
+            yield State(
+                spec,
+                {key: float(value[chain, kept[snapshot]]) for key, value in self.values.items()},
+                self.events[first:stop, 1],
+                {variable.name: row for variable, row in zip(spec.variables, values, strict=True)},
+            )
+
+    @cached_property
+    def _event_draws(self) -> np.ndarray:
+        return np.ascontiguousarray(self.events[:, 0])

@@ -1,0 +1,1 @@
+"""What the draws say: effects, evidence, verdicts, events and predictions."""

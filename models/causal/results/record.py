@@ -1,0 +1,181 @@
+"""A fitted causal model. Whatever is derived from its draws is computed on first use, and then kept."""
+
+import itertools
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from phylocause.inference.densities import unconstrain
+from phylocause.inference.diagnostics import Diagnostics, information_gain
+from phylocause.inference.evidence import Estimate
+from phylocause.inference.settings import Progress, Settings
+from phylocause.models.causal.draws import Draws
+from phylocause.models.causal.labels import with_half_lives
+from phylocause.models.causal.results.bayes_factors import log_bayes_factor
+from phylocause.models.causal.results.events import event_table
+from phylocause.models.causal.results.replicates import Replicates, count_changes, count_replicates
+from phylocause.models.causal.results.verdicts import Estimand, Judgement, Verdict, judge
+from phylocause.models.causal.sampler.converge import converge
+from phylocause.models.causal.spec import Node, Spec
+from phylocause.models.priors import prior_density
+from phylocause.models.summaries import describe
+
+# A normal posterior with 60% of its prior's SD has gained this many nats.
+BARELY_INFORMED = 0.2
+
+
+@dataclass(frozen=True, eq=False)
+class Analysis:
+    """The model with events, or the ordinary one without."""
+
+    draws: Draws
+    diagnostics: Diagnostics
+    settings: Settings
+    # Results that a saved fit brings with it, so that it shows the same numbers wherever it is opened.
+    known: Mapping[str, Mapping] = field(default_factory=dict)
+
+    @cached_property
+    def log_bf(self) -> Mapping[str, Estimate]:
+        arrows = self.draws.spec.arrows
+        if not self.diagnostics.converged:
+            return {slope.element: Estimate(math.nan, math.nan) for *_, slope in arrows}  # type: ignore[misc]
+        return self.known.get("log_bf") or {
+            slope.element: log_bayes_factor(self.draws, node, slope, self.settings) for node, _, slope in arrows
+        }
+
+    @cached_property
+    def replicates(self) -> Mapping[str, Replicates]:
+        return self.known.get("replicates") or {
+            slope.element: count_replicates(self.draws, node, node.slopes.index(slope))
+            for node, _, slope in self.draws.spec.arrows
+        }
+
+    @cached_property
+    def information_gain(self) -> Mapping[str, float]:
+        return self.known.get("information_gain") or self._information_gain()
+
+    def _information_gain(self) -> dict[str, float]:
+        gains = {}
+        for parameter in self.draws.spec.parameters:
+            u = unconstrain(parameter.link, self.draws.values[parameter.key].ravel())
+            u = u[np.isfinite(u)]
+            if parameter.is_normal:
+                mean, sd = parameter.standard_normal()
+                log_prior = -0.5 * ((u - mean) / sd) ** 2 - math.log(sd * math.sqrt(2 * math.pi))
+            else:
+                log_prior = prior_density(parameter, u)
+            gains[parameter.key] = information_gain(u, log_prior)
+        return gains
+
+
+@dataclass(frozen=True, eq=False)
+class CausalRecord:
+    main: Analysis  # allows events if the model does
+    ordinary: Analysis
+    known_judgements: Mapping[str, Judgement] = field(default_factory=dict)
+
+    @property
+    def spec(self) -> Spec:
+        return self.main.draws.spec
+
+    @property
+    def settings(self) -> Settings:
+        return self.main.settings
+
+    @property
+    def problems(self) -> list[str]:
+        """Why the fit has not converged; empty if it has."""
+        extra = [] if self.ordinary is self.main else self.ordinary.diagnostics.problems
+        return [*self.main.diagnostics.problems, *(f"without events, {problem}" for problem in extra)]
+
+    def analysis(self, events: bool) -> Analysis:
+        return self.main if events else self.ordinary
+
+    @cached_property
+    def arrows(self) -> list[Estimand]:
+        return [
+            Estimand(str(slope.element), node, np.eye(len(node.slopes))[node.slopes.index(slope)])
+            for node, _, slope in self.spec.arrows
+        ]
+
+    @cached_property
+    def contrasts(self) -> list[tuple[Estimand, Replicates]]:
+        """Every pair of levels of every factor. A difference is as well replicated as the rarer of its two levels."""
+        contrasts = []
+        for node, factor in itertools.product(self.spec.nodes, self.spec.factors):
+            if self.spec.dag.has_edge(factor.name, node.name):
+                levels = range(len(factor.levels))
+                columns = [
+                    np.array([p.parts == ((factor, level),) for p in node.predictors], float) for level in levels
+                ]
+                changes = [count_changes(self.spec, node, [(factor, level)]) for level in levels]
+                for a, b in itertools.combinations(levels, 2):
+                    name = f"{factor.name}[{factor.levels[b]}] - {factor.name}[{factor.levels[a]}] -> {node.name}"
+                    fewer = min(changes[b], changes[a], key=lambda replicates: replicates.count)
+                    contrasts.append((Estimand(name, node, columns[b] - columns[a]), fewer))
+        return contrasts
+
+    @cached_property
+    def judgements(self) -> Mapping[str, Judgement]:
+        if self.known_judgements:
+            return self.known_judgements
+        cases = [
+            (estimand, self._limiting_replicates(node, estimand))
+            for estimand, (node, *_) in zip(self.arrows, self.spec.arrows, strict=True)
+        ]
+        return {
+            estimand.name: Judgement(Verdict.UNCONVERGED)
+            if self.problems
+            else judge(estimand, self.main.draws, self.ordinary.draws, replicates)
+            for estimand, replicates in cases + self.contrasts
+        }
+
+    def _limiting_replicates(self, node: Node, estimand: Estimand) -> Replicates:
+        """A level is measured against the reference, so a reference that arose once makes every level singular."""
+        factors = [factor for factor, _ in node.predictors[int(estimand.weights.argmax())].indicators]
+        references = [count_changes(self.spec, node, [(factor, 0)]) for factor in factors]
+        return min([self.main.replicates[estimand.name], *references], key=lambda replicates: replicates.count)
+
+    def estimates(self, events: bool) -> pd.DataFrame:
+        return self._estimates(self.arrows, self.analysis(events).draws)
+
+    def effect_table(self, events: bool) -> pd.DataFrame:
+        analysis, table = self.analysis(events), self.estimates(events)
+        table["log_bf"] = [analysis.log_bf[name].value for name in table.index]
+        table["replicates"] = [analysis.replicates[name].count for name in table.index]
+        table["verdict"] = [self.judgements[name].verdict.value for name in table.index]
+        return table.rename_axis("edge")
+
+    def contrast_table(self, events: bool) -> pd.DataFrame:
+        table = self._estimates([estimand for estimand, _ in self.contrasts], self.analysis(events).draws)
+        table["replicates"] = [replicates.count for _, replicates in self.contrasts]
+        table["verdict"] = [self.judgements[name].verdict.value for name in table.index]
+        return table.rename_axis("contrast")
+
+    @staticmethod
+    def _estimates(estimands: list[Estimand], draws: Draws) -> pd.DataFrame:
+        values = np.reshape([estimand.standardized(draws) for estimand in estimands], (-1, draws.log_likelihood.size)).T
+        table = describe(values * [estimand.unit for estimand in estimands], [estimand.name for estimand in estimands])
+        return table.assign(standardized=values.mean(axis=0))
+
+    def parameter_table(self, events: bool) -> pd.DataFrame:
+        analysis = self.analysis(events)
+        values = with_half_lives(analysis.draws.in_units)
+        table = describe(np.column_stack([value.ravel() for value in values.values()]), list(values))
+        gains = pd.Series(analysis.information_gain, name="information_gain")
+        return table.join(analysis.diagnostics.table).join(gains).rename_axis("parameter")
+
+    @cached_property
+    def event_table(self) -> pd.DataFrame:
+        return event_table(self.main.draws)
+
+
+def fit_spec(spec: Spec, settings: Settings, progress: Progress) -> CausalRecord:
+    ordinary = Analysis(*converge(spec.without_events(), settings, progress), settings)
+    return CausalRecord(
+        Analysis(*converge(spec, settings, progress), settings) if spec.has_events else ordinary, ordinary
+    )

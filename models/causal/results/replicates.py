@@ -1,0 +1,63 @@
+"""How many independent changes in its cause an effect rests on."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from phylocause.inference.gaussian.gram import gram_matrix, new_columns, new_scratch
+from phylocause.inference.gaussian.passes import D_SHIFT, D_STATE, smooth
+from phylocause.inference.parsimony import parsimony
+from phylocause.models.causal.draws import Draws
+from phylocause.models.causal.spec import Node, Spec
+from phylocause.models.variables import Factor
+
+_STATES = 101
+
+
+@dataclass(frozen=True)
+class Replicates:
+    count: float
+    branches: tuple[int, ...]  # those that carry the changes, where there are few
+
+
+def count_replicates(draws: Draws, node: Node, index: int) -> Replicates:
+    """For one of a node's predictors. A product with a factor is no better replicated than that factor's level."""
+    predictor, counts = node.predictors[index], []
+    if predictor.indicators:
+        counts.append(count_changes(draws.spec, node, predictor.indicators))
+    if predictor.continuous:
+        counts.append(_effective_branches(draws, node, index))
+    return min(counts, key=lambda replicates: replicates.count)
+
+
+def count_changes(spec: Spec, node: Node, indicators: list[tuple[Factor, int]]) -> Replicates:
+    """The least number of changes into or out of a level, or a combination of levels."""
+    may_be_in = np.all([factor.allowed[:, level] for factor, level in indicators], axis=0)
+    must_be_in = may_be_in & np.all([factor.exact for factor, _ in indicators], axis=0)
+    # A species without the outcome says nothing about the effect, so it cannot add a replicate.
+    allowed = np.column_stack([~must_be_in, may_be_in]) | ~node.trait.observed[:, None]
+    count, states = parsimony(spec.layout.branches, allowed)
+    changed = spec.layout.row[states != states[spec.layout.branches.parent]]
+    return Replicates(float(count), tuple(np.unique(changed)[:3].tolist()))
+
+
+def _effective_branches(draws: Draws, node: Node, index: int) -> Replicates:
+    """The median of 1 / sum(h**2), with h each branch's share of the cause's standardised squared change."""
+    layout, branches = draws.spec.layout, draws.spec.layout.branches
+    cause = draws.spec.node(min(variable.name for variable in node.predictors[index].continuous))
+    scratch = new_scratch(branches, len(node.predictors) + 1)
+    counts, mean_shares = [], np.zeros(layout.n_nodes)
+    for state in draws.states(_STATES):
+        columns = node.columns(state.values)
+        columns.append(columns.pop(index))
+        design = np.nan_to_num([np.ones(len(layout.tips)), *columns])
+        traits = state.process(cause)
+        traits.noise[0, node.trait.observed] = 0.0
+        gram, _ = gram_matrix(branches, traits, 0, new_columns(branches, design), scratch)
+        traits.value[0] = design[-1] - np.linalg.lstsq(gram[:-1, :-1], gram[:-1, -1])[0] @ design[:-1]
+        _, table = smooth(branches, traits, 0)
+        change = traits.variance[0] * table[D_STATE] ** 2 + traits.jump[0] * traits.events * table[D_SHIFT] ** 2
+        shares = np.bincount(layout.row, change) / change.sum()
+        counts.append(1 / (shares @ shares))
+        mean_shares[: len(shares)] += shares
+    return Replicates(float(np.median(counts)), (int(mean_shares.argmax()),))

@@ -1,0 +1,106 @@
+"""Whether an effect is replicated, singular or unsupported."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+import numpy as np
+
+from phylocause.inference.gaussian.gram import gram_matrix, new_columns, new_scratch
+from phylocause.models.causal.draws import Draws
+from phylocause.models.causal.results.events import event_probabilities
+from phylocause.models.causal.results.replicates import Replicates
+from phylocause.models.causal.spec import Node
+
+LEAST_REPLICATES = 3
+LIKELY = 0.5
+_STATES = 100
+_MOST_SUSPECTS = 8
+
+
+class Verdict(StrEnum):
+    REPLICATED = "replicated"
+    SINGULAR = "singular"
+    UNSUPPORTED = "unsupported"
+    # Neither of these is a verdict; each says why there is none.
+    UNTESTED = "untested"
+    UNCONVERGED = "unconverged"
+
+
+@dataclass(frozen=True, eq=False)
+class Estimand:
+    """One slope of a node, or a difference between two."""
+
+    name: str
+    node: Node
+    weights: np.ndarray  # by slope
+
+    def standardized(self, draws: Draws) -> np.ndarray:
+        slopes = [(slope, weight) for slope, weight in zip(self.node.slopes, self.weights, strict=True) if weight]
+        return np.sum([weight * draws.values[slope.key].ravel() for slope, weight in slopes], axis=0)
+
+    @property
+    def unit(self) -> float:
+        return self.node.slopes[int(np.argmax(self.weights))].unit
+
+    def excludes_zero(self, draws: Draws) -> bool:
+        low, high = np.quantile(self.standardized(draws), [0.025, 0.975])
+        return bool(low > 0 or high < 0)
+
+
+@dataclass(frozen=True)
+class Judgement:
+    verdict: Verdict
+    branches: tuple[int, ...] = ()  # what a singular effect rests on
+    is_by_event: bool = False  # rather than by too few replicates
+
+
+def judge(estimand: Estimand, main: Draws, ordinary: Draws, replicates: Replicates) -> Judgement:
+    """`main` allows events if the model does."""
+    is_few = replicates.count < LEAST_REPLICATES
+    if estimand.excludes_zero(main) and not is_few:
+        return Judgement(Verdict.REPLICATED if main.spec.node(estimand.node.name).jumps else Verdict.UNTESTED)
+    if not estimand.excludes_zero(ordinary):
+        return Judgement(Verdict.UNSUPPORTED)
+    if is_few:
+        return Judgement(Verdict.SINGULAR, replicates.branches)
+    culprits = _culprits(estimand, main, ordinary)
+    return Judgement(Verdict.SINGULAR, culprits, is_by_event=True) if culprits else Judgement(Verdict.UNSUPPORTED)
+
+
+def _culprits(estimand: Estimand, main: Draws, ordinary: Draws) -> tuple[int, ...]:
+    """The likely events that account for the weakening of a slope.
+
+    Strength is the slope over its SD. The events account for the loss if switching them off, with all else as drawn,
+    restores at least half of it. Those named are the ones that restore most on their own.
+    """
+    probability = event_probabilities(main)
+    suspects = [row for row in np.argsort(-probability).tolist() if probability[row] > LIKELY]
+    if not suspects:
+        return ()
+    before, after = estimand.standardized(ordinary), estimand.standardized(main)
+    sign = np.sign(before.mean())
+    loss = sign * (before.mean() / before.std() - after.mean() / after.std())
+    strengths = sign * _strengths(estimand, main, [[], suspects, *([row] for row in suspects[:_MOST_SUSPECTS])])
+    together, *alone = strengths[1:] - strengths[0]
+    # The floor keeps Monte Carlo noise, at the very edge of the interval, from blaming a bystander.
+    if together < max(loss / 2, 0.1):
+        return ()
+    ranked = sorted(zip(alone, suspects, strict=False), reverse=True)
+    return tuple(row for gain, row in ranked[:3] if gain >= ranked[0][0] / 2 or row == ranked[0][1])
+
+
+def _strengths(estimand: Estimand, draws: Draws, switched_off: list[list[int]]) -> np.ndarray:
+    layout, node = draws.spec.layout, draws.spec.node(estimand.node.name)
+    scratch, weights = new_scratch(layout.branches, len(node.slopes) + 2), np.append(0.0, estimand.weights)
+    moments = []
+    for state in draws.states(_STATES):
+        traits = state.conditioned(node)
+        design = np.nan_to_num([np.ones(len(layout.tips)), *node.columns(state.values), state.response(node)[0]])
+        columns = new_columns(layout.branches, design)
+        for rows in switched_off:
+            traits.events[state.events] = ~np.isin(layout.row[state.events], rows)
+            gram, _ = gram_matrix(layout.branches, traits, 0, columns, scratch)
+            solved = np.linalg.lstsq(gram[:-1, :-1], weights)[0]
+            moments.append((solved @ gram[:-1, -1], solved @ weights))
+    mean, variance = np.reshape(moments, (-1, len(switched_off), 2)).T
+    return mean.mean(axis=1) / np.sqrt(variance.mean(axis=1) + mean.var(axis=1))

@@ -1,0 +1,184 @@
+"""One chain of the sampler, compiled.
+
+An iteration updates each block of scalars with the coefficients integrated out, draws the coefficients, and then
+sweeps the events and the unknown causes.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from phylocause.inference.densities import log_prior
+from phylocause.inference.gaussian.events import sweep
+from phylocause.inference.gaussian.regression import draw_coefficients, profile
+from phylocause.inference.jit import inline, kernel, routine
+from phylocause.inference.samplers import propose, slice_sampler
+from phylocause.models.causal.sampler.likelihood import (
+    coefficient_run,
+    integrate_node,
+    load_node,
+    refresh_node,
+    residual,
+    scalar,
+)
+from phylocause.models.causal.sampler.state import JUMPS, Chain, Problem, Tuning
+from phylocause.models.causal.sampler.unknowns import sweep_unknowns
+
+_SLICE_WIDTH = 3.0
+
+
+class Output(NamedTuple):
+    """The first axis is the draw."""
+
+    u: np.ndarray
+    coefficients: np.ndarray  # [draw, (value, score, information), column], as `profile` defines the last two
+    events: np.ndarray
+    unknowns: np.ndarray
+    log_likelihood: np.ndarray
+    accepted: np.ndarray  # [draw, block]: how many of its proposals were taken
+
+
+@routine
+def _block_density(problem: Problem, chain: Chain, block: int, refresh: bool) -> float:
+    """The terms of the log posterior that a block's scalars enter."""
+    count, total = len(chain.traits.paired), 0.0
+    for index in range(problem.blocks[block], problem.blocks[block + 1]):
+        total += log_prior(problem.priors, index, chain.u[index])
+    if not total > -math.inf:
+        return -math.inf
+    n_events = int(chain.event_shares[0])
+    if block == count + 1:
+        rate = scalar(problem, chain, len(chain.u) - 1)
+        for event in range(1, n_events + 1):
+            hazard = rate * chain.event_shares[event]
+            total += hazard + math.log(-math.expm1(-hazard))
+        return total - rate
+    for k in range(count):
+        if k == block or (block == count and n_events and problem.nodes[k, JUMPS]):
+            if refresh:
+                refresh_node(problem, chain, k)
+            total += chain.log_likelihood[0, k]
+    return total if total < math.inf else -math.inf
+
+
+@inline
+def _density_along(context: tuple[Problem, Chain, int, np.ndarray], step: float) -> float:
+    problem, chain, block, direction = context
+    first = problem.blocks[block]
+    for index in range(first, problem.blocks[block + 1]):
+        chain.u[index] = chain.spare[0, index] + step * direction[index - first]
+    return _block_density(problem, chain, block, np.bool_(True))
+
+
+_slice_along = slice_sampler(_density_along)
+
+
+@inline
+def _copy_likelihoods(chain: Chain, block: int, source: int, target: int) -> None:
+    count = len(chain.traits.paired)
+    for k in range(count):
+        if block in (k, count):
+            chain.log_likelihood[target, k] = chain.log_likelihood[source, k]
+            for a in range(chain.gram.shape[2]):
+                for b in range(chain.gram.shape[3]):
+                    chain.gram[target, k, a, b] = chain.gram[source, k, a, b]
+
+
+@inline
+def _update_block(problem: Problem, chain: Chain, tuning: Tuning, block: int, rng: np.random.Generator) -> bool:
+    """One independence proposal, and at times a slice step along each axis. Says whether the proposal was taken."""
+    first, stop = problem.blocks[block], problem.blocks[block + 1]
+    current = _block_density(problem, chain, block, np.bool_(False))
+    _copy_likelihoods(chain, block, 0, 1)
+    for index in range(first, stop):
+        chain.spare[0, index] = chain.u[index]
+    hastings = propose(tuning.centre[first:stop], tuning.factor[block], chain.u[first:stop], chain.spare[1], rng)
+    proposed = _block_density(problem, chain, block, np.bool_(True))
+    accepted = proposed - current + hastings > -rng.standard_exponential()
+    if accepted:
+        current = proposed
+    else:
+        _copy_likelihoods(chain, block, 1, 0)
+        for index in range(first, stop):
+            chain.u[index] = chain.spare[0, index]
+    if rng.random() < tuning.slice_chance[block]:
+        for axis in range(stop - first):
+            for index in range(first, stop):
+                chain.spare[0, index] = chain.u[index]
+            current = _slice_along(
+                (problem, chain, block, tuning.factor[block, :, axis]), 0.0, current, _SLICE_WIDTH, rng
+            )[1]
+    return accepted
+
+
+@inline
+def _settle(problem: Problem, chain: Chain, k: int, out: Output, draw: int, rng: np.random.Generator) -> None:
+    """Draw node k's coefficients, and record them unless `draw` is negative."""
+    first, own = coefficient_run(problem, k)
+    mean, sd, value = (
+        chain.coefficients[0, first:own],
+        chain.coefficients[1, first:own],
+        chain.coefficients[2, first:own],
+    )
+    load_node(problem, chain, k)
+    integrate_node(problem, chain, k)
+    draw_coefficients(mean, sd, chain.work, rng, value)
+    if draw >= 0:
+        out.log_likelihood[draw] += chain.log_likelihood[0, k]
+        for j in range(own - first):
+            recorded = out.coefficients[draw, :, first + j]
+            recorded[0] = value[j]
+            recorded[1], recorded[2] = profile(chain.gram[0, k], mean, sd, chain.work, j)
+
+
+@inline
+def _list_events(problem: Problem, chain: Chain) -> None:
+    n_events = 0
+    for node in range(len(chain.traits.events)):
+        if chain.traits.events[node]:
+            n_events += 1
+            chain.event_shares[n_events] = problem.branches.share[node]
+    chain.event_shares[0] = n_events
+
+
+@routine
+def _run(problem: Problem, chain: Chain, tuning: Tuning, thinning: int, out: Output, rng: np.random.Generator) -> None:
+    branches, traits, count = problem.branches, chain.traits, len(chain.traits.paired)
+    has_events, has_unknowns = len(problem.blocks) > count + 1, problem.unknowns.shape[1] > 0
+    changed = True
+    for iteration in range(len(out.u) * thinning):
+        draw, is_kept = iteration // thinning, (iteration + 1) % thinning == 0
+        if changed:
+            _list_events(problem, chain)
+            for k in range(count):
+                refresh_node(problem, chain, k)
+        for block in range(len(problem.blocks) - 1):
+            out.accepted[draw, block] += _update_block(problem, chain, tuning, block, rng)
+        if is_kept or has_events or has_unknowns:
+            for k in range(count):
+                _settle(problem, chain, k, out, draw if is_kept else -1, rng)
+        if is_kept:
+            for index in range(len(chain.u)):
+                out.u[draw, index] = chain.u[index]
+            for node in range(out.events.shape[1]):
+                out.events[draw, node] = traits.events[node]
+            for index in range(problem.unknowns.shape[1]):
+                out.unknowns[draw, index] = chain.values[problem.unknowns[1, index], problem.unknowns[0, index]]
+        if has_events or has_unknowns:
+            for k in range(count):
+                traits.root[k] = chain.coefficients[1, coefficient_run(problem, k)[0]] ** 2
+                for tip in range(len(branches.tip_nodes)):
+                    traits.value[k, tip] = residual(problem, chain, k, branches.tip_nodes[tip])
+        changed = has_events and sweep(branches, traits, scalar(problem, chain, len(chain.u) - 1), rng)
+        if has_unknowns:
+            sweep_unknowns(problem, chain, rng)
+            changed = True
+
+
+@kernel
+def run_chain(
+    problem: Problem, chain: Chain, tuning: Tuning, thinning: int, out: Output, rng: np.random.Generator
+) -> None:
+    """Fill `out`, which must start as zeros, keeping one iteration in every `thinning`."""
+    _run(problem, chain, tuning, thinning, out, rng)

@@ -1,0 +1,82 @@
+"""A Gibbs sweep over the missing and noisy values of causes, with all ancestral states integrated out."""
+
+import math
+
+import numpy as np
+
+from phylocause.inference.gaussian.passes import close, descend, upward
+from phylocause.inference.jit import inline, routine
+from phylocause.inference.samplers import slice_sampler
+from phylocause.models.causal.sampler.likelihood import coefficient_run, residual
+from phylocause.models.causal.sampler.state import ABSENT, NONE, SAMPLED, Chain, Problem
+
+
+@inline
+def _density(context: tuple[Problem, Chain, int, int], value: float) -> float:
+    """Set one variable at one tip, and give the log density of that tip's data given all the other tips."""
+    problem, chain, variable, tip = context
+    traits, node, total = chain.traits, problem.branches.tip_nodes[tip], 0.0
+    chain.values[variable, tip] = value
+    for k in range(len(traits.paired)):
+        if problem.role[k, tip] == ABSENT:
+            continue
+        first, own = coefficient_run(problem, k)
+        for column in range(first + 1, own + (problem.role[k, tip] == SAMPLED)):
+            product = 1.0
+            for part in range(problem.parts.shape[1]):
+                source, level = problem.parts[column, part, 0], problem.parts[column, part, 1]
+                if source != NONE:
+                    product *= (
+                        chain.values[source, tip] if level == NONE else 1.0 * (chain.values[source, tip] == level)
+                    )
+            chain.columns[column, node] = product + problem.shift[column]
+        traits.value[k, tip] = residual(problem, chain, k, node)
+        total += (traits.value[k, tip] - traits.outside[k, node, 0]) ** 2 / (
+            traits.outside[k, node, 1] + traits.noise[k, tip]
+        )
+        if k == variable:
+            total += (value - chain.measured[k, 0, tip]) ** 2 / chain.measured[k, 1, tip]
+    return -0.5 * total
+
+
+_slice_value = slice_sampler(_density)
+
+
+@routine
+def sweep_unknowns(problem: Problem, chain: Chain, rng: np.random.Generator) -> None:
+    branches, traits, count, unknown = problem.branches, chain.traits, len(chain.traits.paired), 0
+    for k in range(count):
+        upward(branches, traits, k)
+    for index in range(len(branches.tour)):
+        node = np.int64(branches.tour[index] >> 1)
+        if branches.tour[index] & 1:
+            for k in range(count):
+                close(branches, traits, k, node, traits.paired[k])
+            continue
+        for k in range(count):
+            descend(branches, traits, k, node, traits.paired[k])
+        tip = np.int64(branches.tip[node])
+        while not branches.second[node] and unknown < problem.unknowns.shape[1] and problem.unknowns[0, unknown] == tip:
+            variable = problem.unknowns[1, unknown]
+            context = (problem, chain, variable, tip)
+            if variable < count:
+                start = chain.values[variable, tip]
+                width = 3.0 / math.sqrt(
+                    1.0 / traits.outside[variable, node, 1] + 1.0 / chain.measured[variable, 1, tip]
+                )
+                _slice_value(context, start, _density(context, start), width, rng)
+            else:
+                _draw_level(context, problem.chances[unknown], rng)
+            unknown += 1
+
+
+@inline
+def _draw_level(context: tuple[Problem, Chain, int, int], chances: np.ndarray, rng: np.random.Generator) -> None:
+    """The level whose log density, plus Gumbel noise, is greatest is an exact draw."""
+    best, best_score = 0.0, -math.inf
+    for level in range(len(chances)):
+        if chances[level] > 0.0:
+            score = _density(context, float(level)) + math.log(chances[level] / rng.standard_exponential())
+            if score > best_score:
+                best, best_score = float(level), score
+    _density(context, best)

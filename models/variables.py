@@ -1,0 +1,253 @@
+"""A study's columns as the variables of a model, with species in the order of the layout."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from phylocause.data.study import Study
+from phylocause.graphs.errors import InputError, listing, suggestion
+from phylocause.graphs.layout import Layout, lay_out
+
+type Function = Callable[[np.ndarray], np.ndarray]
+
+FEWEST_SPECIES = 3
+# Each transform, its derivative, and what it needs of a value.
+TRANSFORMS: dict[str, tuple[Function, Function, str]] = {
+    "log": (np.log, lambda x: 1 / x, "above zero"),
+    "log10": (np.log10, lambda x: 1 / (x * np.log(10)), "above zero"),
+    "log2": (np.log2, lambda x: 1 / (x * np.log(2)), "above zero"),
+    "sqrt": (np.sqrt, lambda x: 0.5 / np.sqrt(x), "of at least zero"),
+    "logit": (lambda x: np.log(x) - np.log1p(-x), lambda x: 1 / (x * (1 - x)), "strictly between 0 and 1"),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Continuous:
+    """Measurements, transformed and then standardised by the mean and SD of the species' means."""
+
+    name: str
+    column: str
+    transform: str | None
+    centre: float
+    scale: float
+    # Individuals of one species with one standard error form a group.
+    group_tip: np.ndarray
+    groups: np.ndarray  # columns: count, mean, sum of squares about the mean, squared standard error
+    value: np.ndarray  # each species' mean; NaN where it has none
+    notes: tuple[str, ...]
+
+    @cached_property
+    def observed(self) -> np.ndarray:
+        return ~np.isnan(self.value)
+
+    @cached_property
+    def has_individuals(self) -> bool:
+        return bool(self.groups[:, 0].sum() > self.observed.sum())
+
+    @cached_property
+    def known_variance(self) -> np.ndarray:
+        """The variance of each species' mean that is due to known standard errors."""
+        count = np.bincount(self.group_tip, self.groups[:, 0], len(self.value))
+        return (
+            np.bincount(self.group_tip, self.groups[:, 0] * self.groups[:, 3], len(count)) / np.maximum(count, 1) ** 2
+        )
+
+    @cached_property
+    def exact(self) -> np.ndarray:
+        return self.observed & (self.known_variance == 0) & (not self.has_individuals)
+
+    def in_units(self, standardised: np.ndarray) -> np.ndarray:
+        return self.centre + self.scale * standardised
+
+
+@dataclass(frozen=True, eq=False)
+class Factor:
+    name: str
+    column: str
+    levels: tuple[str, ...]  # the reference first
+    allowed: np.ndarray  # [species, level]
+
+    @cached_property
+    def exact(self) -> np.ndarray:
+        return self.allowed.sum(axis=1) == 1
+
+    @cached_property
+    def observed(self) -> np.ndarray:
+        return ~self.allowed.all(axis=1)
+
+    @cached_property
+    def chances(self) -> np.ndarray:
+        """Each species' prior over the levels: their frequencies, among those that its cell allows."""
+        weights = self.allowed * (self.allowed[self.exact].sum(axis=0) + 1.0)
+        return weights / weights.sum(axis=1, keepdims=True)
+
+    @cached_property
+    def value(self) -> np.ndarray:
+        """The number of each species' level; NaN where that is unsure."""
+        return np.where(self.exact, self.allowed.argmax(axis=1), np.nan)
+
+    def draw(self, rng: np.random.Generator) -> np.ndarray:
+        """A level for each species, from its prior."""
+        return (self.chances / rng.exponential(size=self.allowed.shape)).argmax(axis=1).astype(float)
+
+
+type Variable = Continuous | Factor
+
+
+def require_study(study: object) -> None:
+    if not isinstance(study, Study):
+        raise InputError(f"Expected a Study, not {type(study).__name__}. Make one with pc.Study(tree, frame).")
+
+
+def study_layout(study: Study) -> Layout:
+    require_study(study)
+    if study.n_species < FEWEST_SPECIES:
+        raise InputError(
+            f"Too few species: the study has {study.n_species}, and any fit needs at least {FEWEST_SPECIES}. "
+            "Add species, and check that the table's names match the tree's."
+        )
+    return lay_out(study.fitting_tree())
+
+
+def find_source(study: Study, name: str) -> tuple[str, str | None]:
+    """The column that a node reads, and its transform."""
+    call = re.fullmatch(r"(\w+)\s*\((.+)\)", name)
+    if call is None or name in study.columns:
+        return study.column(name), None
+    function = "log" if call[1].lower() == "ln" else call[1].lower()
+    if function in TRANSFORMS:
+        return study.column(call[2]), function
+    try:
+        return study.column(name), None
+    except InputError as error:
+        raise InputError(f"{error} The transforms that a graph may use are {listing(TRANSFORMS)}.") from None
+
+
+def read_variable(
+    study: Study,
+    layout: Layout,
+    name: str,
+    *,
+    family: str | None = None,
+    reference: object = None,
+    se: str | None = None,
+) -> Variable:
+    column, transform = find_source(study, name)
+    guess = "continuous" if transform or se else study.kind(column)
+    kind = _FAMILIES.get(str(family or guess).lower())
+    if kind is None:
+        raise InputError(f"'{name}' cannot have the family '{family}'. Choose 'continuous' or 'discrete'.")
+    if kind == "discrete":
+        if transform or se:
+            raise InputError(f"'{name}' is discrete, so it takes no transform or standard error. Remove that.")
+        return _read_factor(study, layout, name, column, reference)
+    if reference is not None:
+        raise InputError(f"'{name}' is continuous, so it has no reference level. Set its family to 'discrete'.")
+    return _read_continuous(study, layout, name, column, transform, se)
+
+
+_FAMILIES = dict.fromkeys(("continuous", "gaussian", "normal"), "continuous")
+_FAMILIES |= dict.fromkeys(("discrete", "binary", "categorical", "factor"), "discrete")
+
+
+def apply_transform(transform: str | None, raw: np.ndarray, column: str, row_names: np.ndarray) -> np.ndarray:
+    if transform is None:
+        return raw
+    function, _, domain = TRANSFORMS[transform]
+    with np.errstate(all="ignore"):
+        values = function(raw)
+    bad = ~np.isfinite(values) & ~np.isnan(raw)
+    if bad.any():
+        raise InputError(
+            f"{transform}({column}) needs values {domain}, but '{column}' is {raw[bad][0]:g} or otherwise out of range "
+            f"for {listing(dict.fromkeys(row_names[bad]))}. Correct those values, leave them empty if they are "
+            "unknown, or choose another transform."
+        )
+    return values
+
+
+def _read_continuous(
+    study: Study, layout: Layout, name: str, column: str, transform: str | None, se: str | None
+) -> Continuous:
+    n, raw = len(layout.tips), study.numbers(column)
+    rows = ~np.isnan(raw)
+    tip = np.argsort(layout.order)[study.row_species[rows]]
+    names = np.array(layout.tips, dtype=object)[tip]
+    values = apply_transform(transform, raw[rows], column, names)
+    if not len(values) or np.ptp(values) <= 1e-13 * np.abs(values).max():
+        problem = f"is constant ({raw[rows][0]:g} in every species)" if len(values) else "has no values"
+        raise InputError(f"'{name}' {problem}, so nothing can be learnt from it. Remove it from the graph.")
+    errors, notes = np.zeros(len(values)), []
+    if se is not None:
+        errors, notes = _standard_errors(study, se, rows, raw[rows], transform, names)
+
+    # Sorted, so that sums come out the same for any order of rows.
+    order = np.lexsort((values, errors, tip))
+    tip, values, errors = tip[order], values[order], errors[order]
+    repeats = np.diff(tip) == 0
+    if repeats.any() and not np.diff(values)[repeats].any():
+        once = np.append(True, ~repeats)
+        tip, values, errors = tip[once], values[once], errors[once]
+        notes.append(f"'{name}' never varies within a species, so it counts as one value for each.")
+
+    with np.errstate(invalid="ignore"):
+        means = np.bincount(tip, values, n) / np.bincount(tip, minlength=n)
+    centre, scale = float(np.nanmean(means)), float(np.sqrt(np.nanvar(means)))
+    if scale <= 1e-13 * np.abs(values).max():
+        raise InputError(f"'{name}' is constant: every species has the same mean. Remove it from the graph.")
+    n_observed = len(np.unique(tip))
+    scale *= np.sqrt(n_observed / (n_observed - 1))
+    values = (values - centre) / scale
+    starts = np.append(True, (np.diff(tip) != 0) | (np.diff(errors) != 0))
+    group = np.cumsum(starts) - 1
+    count = np.bincount(group)
+    mean = np.bincount(group, values) / count
+    groups = np.column_stack(
+        [count, mean, np.bincount(group, (values - mean[group]) ** 2), (errors[starts] / scale) ** 2]
+    )
+    return Continuous(
+        name, column, transform, centre, scale, tip[starts], groups, (means - centre) / scale, tuple(notes)
+    )
+
+
+def _standard_errors(
+    study: Study, se: str, rows: np.ndarray, raw: np.ndarray, transform: str | None, names: np.ndarray
+) -> tuple[np.ndarray, list[str]]:
+    errors = study.numbers(se)[rows]
+    if (errors < 0).any():
+        raise InputError(f"The standard error '{se}' is negative for {listing(names[errors < 0])}. Correct it.")
+    if transform is not None:
+        with np.errstate(all="ignore"):
+            errors = np.where(errors == 0, 0.0, errors * TRANSFORMS[transform][1](raw))
+        if np.isinf(errors).any():
+            raise InputError(
+                f"The standard error '{se}' has no {transform} at zero, for {listing(names[np.isinf(errors)])}. "
+                "Transform the trait and its error yourself."
+            )
+    unknown = np.isnan(errors)
+    if unknown.all():
+        raise InputError(f"The column of standard errors '{se}' is empty. Fill it in, or do without it.")
+    note = f"'{se}' is missing for {listing(dict.fromkeys(names[unknown]))}; the median of the others was assumed."
+    return np.where(unknown, np.nanmedian(errors), errors), [note] if unknown.any() else []
+
+
+def _read_factor(study: Study, layout: Layout, name: str, column: str, reference: object) -> Factor:
+    levels, allowed = study.states(column)
+    if len(levels) < 2:
+        problem = f"is constant ('{levels[0]}' in every species)" if levels else "has no values"
+        raise InputError(f"'{name}' {problem}, so nothing can be learnt from it. Remove it from the graph.")
+    base = 0 if reference is None else find_level(name, levels, reference)
+    order = [base, *(index for index in range(len(levels)) if index != base)]
+    return Factor(name, column, tuple(levels[index] for index in order), allowed[layout.order][:, order])
+
+
+def find_level(name: str, levels: tuple[str, ...], level: object) -> int:
+    text = f"{level:.15g}" if isinstance(level, float) else str(level).strip()
+    matches = [i for i, known in enumerate(levels) if known == text]
+    matches = matches or [i for i, known in enumerate(levels) if known.casefold() == text.casefold()]
+    if len(matches) != 1:
+        raise InputError(f"'{name}' has no level '{text}'.{suggestion(text, levels)} It has {listing(levels, 12)}.")
+    return matches[0]
