@@ -1,0 +1,1 @@
+"""The classical methods, on the same Gaussian core. They need no PyMC."""

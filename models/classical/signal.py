@@ -1,0 +1,56 @@
+"""Phylogenetic signal: how far relatives resemble one another."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import chdtrc
+
+from phylocause.data.study import Study
+from phylocause.models.classical.pgls import Likelihood, fit_sample
+from phylocause.models.classical.sample import complete_sample
+from phylocause.models.processes import PROCESSES
+
+
+@dataclass(frozen=True)
+class Signal:
+    """A measure of signal, and the p-value of the hypothesis that there is none."""
+
+    statistic: str
+    trait: str
+    value: float
+    p_value: float
+
+    def __float__(self) -> float:
+        return self.value
+
+
+def blomberg_k(study: Study, trait: str, *, permutations: int = 999, seed: int | None = None) -> Signal:
+    """K of Blomberg, Garland & Ives (2003): 1 under Brownian motion, with both mean squares about the GLS mean.
+
+    The p-value compares the variance of the contrasts with that after shuffling the tips.
+    """
+    sample = complete_sample(study, trait)
+    likelihood, values, branches = (
+        Likelihood(sample, PROCESSES["brownian"]),
+        sample.outcome.value,
+        sample.layout.branches,
+    )
+    _, factor, sigma2 = likelihood.evaluate(0.0)
+    root, root_variance = factor[1, 0] / factor[0, 0], factor[0, 0] ** -2 / sigma2
+    expected = (branches.depth[branches.tip_nodes].sum() - len(values) * root_variance) / (len(values) - 1)
+    k = np.mean((values - root) ** 2) / sigma2 / expected
+
+    rng, as_smooth = np.random.default_rng(seed), 0
+    for _ in range(permutations):
+        likelihood.columns[1, branches.tip_nodes] = rng.permutation(values)
+        as_smooth += likelihood.evaluate(0.0)[2] <= sigma2 * (1 + 1e-10)
+    return Signal("K", trait, float(k), (as_smooth + 1) / (permutations + 1) if permutations else np.nan)
+
+
+def pagel_lambda(study: Study, trait: str, *, se: str | None = None) -> Signal:
+    """Lambda of Pagel (1999) by maximum likelihood within 0 to 1, with a chi-squared test against 0 on one degree."""
+    sample = complete_sample(study, trait, options={trait: {"se": se}})
+    free, none = (fit_sample(sample, PROCESSES["lambda"], bounds=(0.0, high)) for high in (1.0, 0.0))
+    return Signal(
+        "lambda", trait, free.parameters["pagel_lambda"], float(chdtrc(1, max(2 * (free.log_lik - none.log_lik), 0)))
+    )
