@@ -1,0 +1,45 @@
+"""Bayesian causal inference on phylogenies: is an association replicated, or a singular event?
+
+Names are imported on first use, so that importing the package costs nothing.
+"""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+_EXPORTS = {
+    "causal.fit": ["Fit"],
+    "causal.model": ["Model"],
+    "data.bundled": ["example"],
+    "data.study": ["Study", "read"],
+    "data.trees": ["read_trees"],
+    "graphs.clade": ["Clade"],
+    "graphs.dags": ["dag"],
+    "graphs.errors": ["ConvergenceWarning", "InputError", "InputWarning"],
+    "graphs.tree": ["Tree"],
+    "inference.diagnostics": ["diagnose"],
+    "models.classical.brownian": ["ancestral_states", "contrasts"],
+    "models.classical.pgls": ["aic_weights", "pgls"],
+    "models.classical.signal": ["blomberg_k", "pagel_lambda"],
+    "models.distributions.branch_events": ["BranchEvents"],
+    "models.distributions.phylo_normal": ["PhyloNormal"],
+    "singular": ["singular_vs_regression"],
+    "storage": ["load"],
+}
+_MODULES = {name: module for module, names in _EXPORTS.items() for name in names}
+_SUBMODULES = ("graphs", "simulate")
+__all__ = sorted([*_MODULES, *_SUBMODULES])
+
+
+def __getattr__(name: str) -> Any:
+    if name in _SUBMODULES:
+        return import_module(f"{__name__}.{name}")
+    if name not in _MODULES:
+        raise AttributeError(f"module '{__name__}' has no attribute '{name}'")
+    globals()[name] = value = getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

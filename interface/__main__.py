@@ -1,0 +1,3 @@
+from phylocause.cli.main import main
+
+raise SystemExit(main())

@@ -1,0 +1,77 @@
+"""What a model assumes, in words."""
+
+from phylocause.graphs.errors import listing
+from phylocause.models.causal.spec import Node, Spec
+from phylocause.models.priors import Parameter
+
+
+def describe_model(spec: Spec) -> str:
+    parameters = spec.parameters
+    width = max(len(parameter.key) for parameter in parameters)
+    sections = {
+        "Arrows": [str(slope.element) for *_, slope in spec.arrows],
+        "Traits": [f"{name}: {text}" for name, text in trait_descriptions(spec).items()],
+        "Priors, in the data's units": [f"{p.key:{width}}  {prior_text(spec, p)}" for p in parameters],
+        "Dropped or assumed": assumptions(spec),
+    }
+    lines = [f"Causal model of {len(spec.layout.tips):,} species, from {spec.study.source}"]
+    for title, entries in sections.items():
+        lines += [title, *(f"  {entry}" for entry in entries)] if entries else []
+    return "\n".join(lines)
+
+
+def prior_text(spec: Spec, parameter: Parameter) -> str:
+    is_at_means = any(parameter is node.intercept and node.is_centred and node.shifts.any() for node in spec.nodes)
+    return str(parameter.prior) + (", with continuous causes at their means" if is_at_means else "")
+
+
+def trait_descriptions(spec: Spec) -> dict[str, str]:
+    described = {
+        factor.name: f"discrete ({listing(factor.levels, 8)}), held fixed, with reference '{factor.levels[0]}'"
+        for factor in spec.factors
+    }
+    for node in spec.nodes:
+        described[node.name] = f"continuous; {node.process.title}; {'may jump at' if node.jumps else 'no'} events"
+    return described
+
+
+def assumptions(spec: Spec) -> list[str]:
+    """Everything that was dropped from the input, or assumed about it."""
+    notes, tips = [*spec.study.notes, *spec.notes], spec.layout.tips
+    for factor in spec.factors:
+        if unsure := [tip for tip, is_exact in zip(tips, factor.exact, strict=True) if not is_exact]:
+            notes.append(
+                f"'{factor.name}' is missing or polymorphic in {len(unsure):,} species ({listing(unsure)}). Their "
+                "level is sampled, from the levels' frequencies and their other traits."
+            )
+    for node in spec.nodes:
+        notes += _node_assumptions(spec, node)
+    if not spec.layout.tree.is_ultrametric:
+        notes.append("The tips are not all equally far from the root. Branch lengths were used as given.")
+    return notes
+
+
+def _node_assumptions(spec: Spec, node: Node) -> list[str]:
+    trait, notes = node.trait, []
+    if missing := [tip for tip, seen in zip(spec.layout.tips, trait.observed, strict=True) if not seen]:
+        notes.append(
+            f"'{node.name}' is missing in {len(missing):,} species ({listing(missing)}). They were kept, and their "
+            "values are estimated with the rest of the model."
+        )
+    if trait.has_individuals:
+        notes.append(
+            f"'{node.name}' has {int(trait.groups[:, 0].sum()):,} individuals. They vary about their species with one "
+            "SD, independently of other traits."
+        )
+    if trait.known_variance.any():
+        scale = f", carried to the {trait.transform} scale by the delta method" if trait.transform else ""
+        notes.append(f"The standard errors of '{node.name}' are taken as known{scale}.")
+    in_products = {v.name: v.centre for p in node.predictors if len(p.parts) > 1 for v in p.continuous}
+    if in_products:
+        means = ", ".join(f"{name} = {centre:.4g}" for name, centre in in_products.items())
+        notes.append(f"Products and powers among the causes of '{node.name}' are centred: lower terms hold at {means}.")
+    if partners := [
+        p.name for p, slope in zip(node.predictors, node.slopes, strict=True) if slope.name == "association"
+    ]:
+        notes.append(f"'{node.name}' may covary with {listing(partners)}, as a formula's predictors do.")
+    return notes

@@ -1,0 +1,169 @@
+"""A fitted causal model."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from phylocause.causal import saving, sentences
+from phylocause.causal.model import Model
+from phylocause.data.study import Study
+from phylocause.graphs.errors import ConvergenceWarning, InputError, listing, warn
+from phylocause.inference.settings import settings
+from phylocause.models.causal.results import prediction
+from phylocause.models.causal.results.record import CausalRecord
+from phylocause.models.causal.simulation import simulate
+from phylocause.models.causal.spec import Node
+from phylocause.report.page import Page
+from phylocause.result import Result
+
+if TYPE_CHECKING:
+    import pymc as pm
+    from matplotlib.figure import Figure
+
+
+class Fit(Result):
+    """The result of `Model.fit`. Wherever a method takes `events`, False gives the ordinary analysis."""
+
+    kind = "causal"
+
+    def __init__(self, record: CausalRecord, versions: Mapping[str, str] | None = None) -> None:
+        super().__init__(versions)
+        self._record = record
+
+    @cached_property
+    def model(self) -> Model:
+        return Model._of(self._record.spec)
+
+    @property
+    def study(self) -> Study:
+        return self.model.study
+
+    @property
+    def dag(self) -> nx.DiGraph:
+        return self.model.dag
+
+    @property
+    def pymc(self) -> "pm.Model":
+        return self.model.pymc
+
+    @property
+    def seed(self) -> int:
+        return self._record.settings.seed
+
+    @property
+    def problems(self) -> list[str]:
+        return self._record.problems
+
+    @cached_property
+    def idata(self) -> xr.DataTree:
+        return saving.inference_data(self._record.main, self.alarm)
+
+    @cached_property
+    def ordinary_idata(self) -> xr.DataTree:
+        """The draws of the analysis without events."""
+        return saving.inference_data(self._record.ordinary, self.alarm)
+
+    def effects(self, events: bool = True) -> pd.DataFrame:
+        """A row for each arrow.
+
+        `mean`, `sd`, `low` and `high` (a 95% equal-tailed interval) are in the user's units, and `standardized` in SDs.
+        `log_bf` is the natural log of the Bayes factor for the arrow, and `replicates` the number of independent
+        changes that it rests on. The `verdict` draws on both analyses, so it is the same in both tables.
+        """
+        return self._flagged(self._record.effect_table(events))
+
+    def contrasts(self, events: bool = True) -> pd.DataFrame:
+        """The difference between each pair of levels of each factor, laid out as `effects` but for `log_bf`."""
+        return self._flagged(self._record.contrast_table(events))
+
+    def parameters(self, events: bool = True) -> pd.DataFrame:
+        """Every parameter, with its diagnostics and `information_gain`: how far the data moved its prior, in nats."""
+        return self._flagged(self._record.parameter_table(events))
+
+    def events(self) -> pd.DataFrame:
+        """A row for each branch, most probable first: its `clade`, its `probability`, and each trait's mean jump.
+
+        The two branches at the root are one row, named for the smaller side, whose jump is relative to the other.
+        """
+        return self._flagged(self._record.event_table)
+
+    def residuals(self, events: bool = True, *, standardized: bool = False) -> pd.DataFrame:
+        """By species and trait: the measurement less its regression, or its z-score given all the other species."""
+        return self._flagged(prediction.residual_table(self._record.analysis(events).draws, standardized=standardized))
+
+    def predict(
+        self, trait: str | None = None, data: pd.DataFrame | None = None, *, events: bool = True
+    ) -> pd.DataFrame:
+        """Each species' true value of a trait, with a 95% interval, on the scale of the graph. This fills the gaps.
+
+        With `data`, a table of the trait's causes, it predicts those rows instead. A row indexed by a species of the
+        study keeps that species' residual; any other is a new lineage from the root.
+        """
+        if isinstance(trait, pd.DataFrame):
+            trait, data = data, trait
+        draws, node = self._record.analysis(events).draws, self._node(trait)
+        if data is None:
+            return self._flagged(prediction.predict_species(draws, node, self._rng()))
+        return self._flagged(prediction.predict_new(draws, node, pd.DataFrame(data), self._rng()))
+
+    def ancestral_states(self, trait: str | None = None, *, events: bool = True) -> pd.DataFrame:
+        """A trait at each split of the tree, from n1 (the root), with a 95% interval, its `age` and its `clade`."""
+        draws = self._record.analysis(events).draws
+        return self._flagged(prediction.ancestral_states(draws, self._node(trait), self._rng()))
+
+    def simulate(self, draws: int = 100, *, seed: int | None = None, events: bool = True) -> xr.Dataset:
+        """Data sets from the posterior, with events where each draw put them; as `Model.simulate`."""
+        posterior, chosen = (
+            self._record.analysis(events).draws,
+            settings(draws, 1, 1, self.seed if seed is None else seed),
+        )
+        states = list(posterior.states(chosen.draws))
+        if not self.converged:
+            warn(self.alarm, ConvergenceWarning)
+        repeated = (states[number % len(states)] for number in range(chosen.draws))
+        return simulate(posterior.spec, repeated, chosen.generators(4, 1)[0]).assign_attrs(
+            converged=int(self.converged)
+        )
+
+    def plot(self, kind: str = "overview") -> "Figure":
+        """A figure: "tree" (events beside the traits), "scatter", an "overview" of those two, or "graph"."""
+        from matplotlib import pyplot
+
+        from phylocause.causal.figures import FIGURES
+
+        if kind not in FIGURES:
+            raise InputError(f"There is no plot '{kind}'. Choose from {listing(FIGURES)}.")
+        if kind == "scatter" and not self._record.arrows:
+            raise InputError("This model has no arrows to plot. Use plot('tree').")
+        return FIGURES[kind](self._record, pyplot.figure)
+
+    def _node(self, trait: str | None) -> Node:
+        """By default, the one trait that causes nothing."""
+        spec = self._record.spec
+        last = [node.name for node in spec.nodes if not spec.dag.out_degree(node.name)]
+        if trait is None and len(last) > 1:
+            raise InputError(f"Say which trait you mean: the graph ends in {listing(last)}.")
+        return spec.node(last[0] if trait is None else trait)
+
+    def _rng(self) -> np.random.Generator:
+        return self._record.settings.generators(3, 1)[0]
+
+    def _paragraphs(self) -> list[str]:
+        return sentences.paragraphs(self._record)
+
+    def _page(self, *, brief: bool) -> Page:
+        from phylocause.causal.page import brief_page, full_page
+
+        return brief_page(self._record) if brief else full_page(self._record, self.versions)
+
+    def _store(self) -> tuple[dict[str, Any], dict[str, xr.Dataset]]:
+        return saving.store(self._record)
+
+    @classmethod
+    def _restore(cls, facts: Mapping[str, Any], groups: xr.DataTree) -> Self:
+        return cls(saving.restore(facts, groups), facts["versions"])

@@ -1,0 +1,183 @@
+"""What the report of a causal fit holds."""
+
+from collections.abc import Mapping
+
+import pandas as pd
+
+from phylocause.causal import sentences
+from phylocause.causal.assumptions import assumptions, prior_text, trait_descriptions
+from phylocause.graphs.clade import Clade
+from phylocause.inference.diagnostics import LEAST_ESS, MOST_R_HAT
+from phylocause.models.causal.results.record import BARELY_INFORMED, CausalRecord
+from phylocause.report.page import Block, Bullets, Callout, Page, Paragraph, Picture, Table
+from phylocause.wording import joined, number
+
+_MOST_EVENT_ROWS = 25
+_GLOSSARY = (
+    "Replicated: the effect's interval excludes zero even when singular events may explain the pattern, and its cause "
+    "changed independently at least three times.",
+    "Singular: an ordinary phylogenetic regression finds the effect, but it rests on one or two changes. Anything else "
+    "that changed on the same branch could be the cause.",
+    "Unsupported: the data do not establish the effect. That is not the same as showing that there is none.",
+    "Singular event: a sudden change on one branch, at which every trait may jump by an amount of its own.",
+    "Log Bayes factor: how much better the data are predicted with the arrow than without it. Above 2.3 the arrow is "
+    "favoured ten to one; below -2.3 its absence is.",
+)
+
+
+def brief_page(record: CausalRecord) -> Page:
+    notes = assumptions(record.spec)
+    sentence = [*sentences.event_sentences(record), *sentences.process_sentences(record)]
+    checks = f"{sentences.convergence_sentence(record)} {sentences.information_sentence(record)}".strip()
+    blocks = [*_verdicts(record), *_effects(record), Paragraph(" ".join(sentence)), Paragraph(checks)]
+    return Page("", "", [("", blocks + ([Bullets(notes)] if notes else []))])
+
+
+def full_page(record: CausalRecord, versions: Mapping[str, str]) -> Page:
+    spec, notes = record.spec, assumptions(record.spec)
+    edges = [f"{cause} \N{RIGHTWARDS ARROW} {outcome}" for cause, outcome in spec.dag.edges]
+    traits = joined([node.name for node in spec.nodes if not spec.dag.out_degree(node.name)])
+    title = (
+        f"{edges[0]}: replicated or singular?"
+        if len(edges) == 1
+        else f"The {'causes' if edges else 'evolution'} of {traits}"
+    )
+    priors = pd.DataFrame([(p.key, prior_text(spec, p)) for p in spec.parameters], columns=["Parameter", "Prior"])
+    sections: list[tuple[str, list[Block]]] = [
+        ("Verdict", _verdicts(record)),
+        ("Effects", _effect_section(record)),
+        ("Events on the tree" if spec.has_events else "The tree", _event_section(record)),
+        ("What was dropped or assumed", [Bullets(notes or ["Nothing was dropped, and no value was missing."])]),
+        ("Diagnostics", _diagnostics(record)),
+        (
+            "Methods",
+            [Paragraph(_methods(record, versions)), Table(priors, "Priors, in the units of the data and the tree.")],
+        ),
+        ("How to read this", [Bullets(_GLOSSARY)]),
+    ]
+    return Page(title, f"{len(spec.layout.tips):,} species, from {spec.study.source}. {spec.study.credit}", sections)
+
+
+def _verdicts(record: CausalRecord) -> list[Block]:
+    return [Callout(finding.verdict, finding.headline, finding.detail) for finding in sentences.findings(record)]
+
+
+def _ranges(table: pd.DataFrame) -> list[str]:
+    return [f"{number(row.mean)} ({number(row.low)} to {number(row.high)})" for row in table.itertuples()]  # type: ignore[arg-type]
+
+
+def _estimate_table(record: CausalRecord, heading: str, main: pd.DataFrame, ordinary: pd.DataFrame) -> pd.DataFrame:
+    columns = {heading: main.index, "Verdict": main["verdict"]}
+    columns |= {"Events allowed": _ranges(main)} if record.spec.has_events else {}
+    columns |= {"Ordinary analysis": _ranges(ordinary), "Standardised": main["standardized"]}
+    columns |= {"Log Bayes factor": main["log_bf"].map("{:.1f}".format).replace("nan", "")} if "log_bf" in main else {}
+    return pd.DataFrame(columns | {"Replicates": main["replicates"].map(lambda count: f"{round(count, 1):g}")})
+
+
+def _effects(record: CausalRecord) -> list[Block]:
+    if not record.arrows:
+        return []
+    table = _estimate_table(record, "Arrow", record.effect_table(True), record.estimates(False))
+    blocks: list[Block] = [Table(table, "Posterior means with 95% intervals, in the units of the data.")]
+    if any(len(factor.levels) > 2 for factor in record.spec.factors):
+        table = _estimate_table(record, "Contrast", record.contrast_table(True), record.contrast_table(False))
+        blocks.append(Table(table, "Each pair of levels. A contrast has the replicates of its rarer level."))
+    return blocks
+
+
+def _effect_section(record: CausalRecord) -> list[Block]:
+    from matplotlib.figure import Figure
+
+    from phylocause.causal.figures import MOST_PANELS, graph_figure, scatter_figure
+
+    if not record.arrows:
+        return []
+    caption = "Each point is a species."
+    if any(len(node.predictors) > 1 for node in record.spec.nodes):
+        caption += " An adjusted outcome has the effects of its other causes taken out."
+    if sentences.likely_events(record):
+        caption += " Colours mark the clades below likely events, and the slope with events is drawn within each."
+    if len(record.arrows) > MOST_PANELS:
+        caption += f" The first {MOST_PANELS} arrows are shown."
+    return [
+        Picture(graph_figure(record, Figure), "The graph that was fitted, with standardised effects and verdicts."),
+        *_effects(record),
+        Picture(scatter_figure(record, Figure), caption),
+    ]
+
+
+def _clade_text(clade: Clade) -> str:
+    return ", ".join(clade) if len(clade) <= 4 else clade.name
+
+
+def _event_section(record: CausalRecord) -> list[Block]:
+    from matplotlib.figure import Figure
+
+    from phylocause.causal.figures import tree_figure
+
+    caption = "The tree, beside each species' traits."
+    if not record.spec.has_events:
+        return [Picture(tree_figure(record, Figure), caption)]
+    events = record.event_table
+    events = events.head(min(max(int((events["probability"] >= 0.1).sum()), 3), _MOST_EVENT_ROWS))
+    if sentences.likely_events(record):
+        caption += " A numbered circle is a likely event, as in the table below, and colours its clade."
+    if (events["probability"].between(0.1, 0.5)).any():
+        caption += " An open circle is a possible event, with area in proportion to its probability."
+    columns = {"": range(1, len(events) + 1), "Branch to": events["clade"].map(_clade_text)}
+    columns |= {"Probability": events["probability"].map("{:.2f}".format)}
+    columns |= {f"Jump in {name[5:-1]}": events[name] for name in events.columns if name.startswith("jump[")}
+    return [
+        Paragraph(" ".join(sentences.event_sentences(record))),
+        Picture(tree_figure(record, Figure), caption),
+        Table(
+            pd.DataFrame(columns), "The most probable events. A jump is what the trait's own causes leave unexplained."
+        ),
+    ]
+
+
+def _diagnostics(record: CausalRecord) -> list[Block]:
+    table = record.parameter_table(True)
+    informed = table["information_gain"].map(
+        lambda gain: "barely" if gain < BARELY_INFORMED else "yes", na_action="ignore"
+    )
+    columns = {
+        "Parameter": table.index,
+        "Mean (95% interval)": _ranges(table),
+        "R-hat": table["r_hat"].map("{:.3f}".format, na_action="ignore"),
+        "Bulk ESS": table["ess_bulk"].map("{:,.0f}".format, na_action="ignore"),
+        "Tail ESS": table["ess_tail"].map("{:,.0f}".format, na_action="ignore"),
+        "Informed by the data": informed,
+    }
+    rule = f"R-hat compares chains, and must be at most {MOST_R_HAT}. "
+    rule += f"ESS counts effective draws, and must reach {LEAST_ESS}."
+    return [
+        Paragraph(f"{sentences.convergence_sentence(record)} {sentences.information_sentence(record)}".strip()),
+        Paragraph(" ".join(sentences.process_sentences(record))),
+        Table(pd.DataFrame(columns), rule),
+    ]
+
+
+def _methods(record: CausalRecord, versions: Mapping[str, str]) -> str:
+    spec, settings = record.spec, record.settings
+    arrows = "; ".join(estimand.name for estimand in record.arrows)
+    traits = ", ".join(f"{name} ({text})" for name, text in trait_descriptions(spec).items())
+    libraries = ", ".join(f"{name} {version}" for name, version in versions.items() if name != "phylocause")
+    text = (
+        f"We fitted {f'the causal graph {arrows}' if arrows else 'a model of trait evolution'} to "
+        f"{len(spec.layout.tips):,} species with phylocause {versions['phylocause']} ({libraries}). "
+        f"The traits were {traits}. "
+    )
+    if spec.has_events:
+        text += (
+            "Following Uyeda, Zenil-Ferguson & Pennell (2018), singular events competed with each arrow: they fell on "
+            "branches in proportion to length, and at each the traits jumped independently. "
+        )
+    text += (
+        f"We kept {settings.draws:,} draws from each of {settings.chains} chains, one in every "
+        f"{record.main.draws.thinning} iterations after warm-up, with seed {settings.seed}, and checked them by "
+        "rank-normalised R-hat and effective sample size. Intervals are 95% equal-tailed."
+    )
+    if arrows:
+        text += " Bayes factors come from the Savage-Dickey ratio or, where that is unreliable, from path sampling."
+    return text + (" The chains did not converge." if record.problems else "")

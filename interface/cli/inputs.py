@@ -1,0 +1,92 @@
+"""From arguments to a study and a model."""
+
+import argparse
+import ast
+import re
+from typing import TYPE_CHECKING, Any
+
+from phylocause.data.bundled import EXAMPLES, example
+from phylocause.data.study import Study, read
+from phylocause.graphs.dags import dag
+from phylocause.graphs.errors import InputError
+
+if TYPE_CHECKING:
+    from phylocause.causal.model import Model
+
+_TRUTH = {"yes": True, "true": True, "no": False, "false": False}
+
+
+def chosen_root(arguments: argparse.Namespace) -> Any:
+    return arguments.root[0] if arguments.root and len(arguments.root) == 1 else arguments.root
+
+
+def read_study(arguments: argparse.Namespace) -> tuple[Study, str | None]:
+    """The study, and the text of the graph if there is one."""
+    if arguments.example:
+        if arguments.table:
+            raise InputError(
+                '--example takes the place of the files. Give at most a graph beside it, such as "x -> y".'
+            )
+        study = example(arguments.example)
+        graph = arguments.tree or EXAMPLES[arguments.example.strip().lower()].graph
+    elif arguments.table:
+        sheet = int(arguments.sheet) if re.fullmatch("[0-9]{1,2}", arguments.sheet or "") else arguments.sheet
+        options = {name: getattr(arguments, name) for name in ("species", "synonyms", "decimal")}
+        study = read(arguments.tree, arguments.table, sheet=sheet, root=chosen_root(arguments), **options)
+        graph = arguments.graph
+    else:
+        raise InputError(
+            'Give a tree, a table and a graph, as in: tree.nex traits.csv "x -> y". Or try --example mammals.'
+        )
+    where: dict[str, list[str]] = {}
+    for column, value in _pairs("--where", arguments.where or []):
+        where.setdefault(column, []).append(value)
+    clade = arguments.clade[0] if arguments.clade and len(arguments.clade) == 1 else arguments.clade
+    return (study.subset(clade=clade, where=where or None) if clade or where else study), graph
+
+
+def build_model(arguments: argparse.Namespace, study: Study, text: str) -> "Model":
+    from phylocause.causal.model import Model
+
+    if text.rstrip().endswith("-"):
+        raise InputError(f'The graph ends at "{text}". Put it in quotes, or the shell takes ">" to mean a file.')
+    graph = dag(text)
+    options: dict[str, Any] = {}
+    for name in ("process", "events", "family", "reference", "se"):
+        options[name] = {}
+        for entry in getattr(arguments, name):
+            trait, _, value = (part.strip() for part in entry.rpartition("="))
+            if name in ("reference", "se") and not trait and len(graph) > 1:
+                raise InputError(f"Say which trait --{name} is for, as in --{name} TRAIT={value}.")
+            setting = _TRUTH.get(value.lower(), value) if name == "events" else value
+            if trait:
+                options[name][trait] = setting
+            else:
+                graph.add_nodes_from(list(graph), **{name: setting})
+    priors = {key: _distribution(value) for key, value in _pairs("--prior", arguments.prior)}
+    return Model(graph, study, priors=priors, **options)
+
+
+def _pairs(flag: str, entries: list[str]) -> list[tuple[str, str]]:
+    pairs = [entry.partition("=") for entry in entries]
+    for key, equals, _ in pairs:
+        if not equals:
+            raise InputError(f"{flag} needs a name and a value joined by '=', but got '{key}'.")
+    return [(key.strip(), value.strip()) for key, _, value in pairs]
+
+
+def _distribution(text: str) -> Any:
+    """A call of one of PyMC's distributions on plain numbers. It is parsed, never evaluated."""
+    import pymc as pm
+
+    name, bracket, rest = text.removeprefix("pm.").replace(".dist(", "(").partition("(")
+    try:
+        call = ast.parse(f"call{bracket}{rest}", mode="eval").body
+        if name not in pm.distributions.continuous.__all__ or not isinstance(call, ast.Call):
+            raise ValueError(name)
+        keywords = {str(keyword.arg): float(ast.literal_eval(keyword.value)) for keyword in call.keywords}
+        return getattr(pm, name).dist(*(float(ast.literal_eval(value)) for value in call.args), **keywords)
+    except (SyntaxError, ValueError, TypeError):
+        raise InputError(
+            f"Cannot read the prior '{text}'. Give a PyMC distribution and numbers: Normal(0, 1)."
+        ) from None

@@ -1,0 +1,130 @@
+"""The commands' arguments, and how they end."""
+
+import argparse
+import io
+import json
+import sys
+import warnings
+from collections.abc import Sequence
+from importlib import import_module
+
+from phylocause import __version__
+from phylocause.graphs.errors import InputError, InputWarning
+
+OK, BAD_INPUT, NOT_CONVERGED, INTERRUPTED = 0, 2, 3, 130
+_CODES = "exit codes:\n  0 done, 2 bad input, 3 not converged (results are written, without verdicts), 130 interrupted"
+_FIT_EXAMPLES = """examples:
+  phylocause fit --example mammals
+  phylocause fit tree.nex traits.csv "log(mass) -> log(range)" --out results
+  phylocause fit tree.nwk traits.xlsx "brain ~ body + diet" --reference diet=leaves --se brain=brain_se
+  phylocause fit tree.nwk traits.csv "a -> b; b -> c" --process ou --prior "effect=Normal(0, 0.5)" --json
+"""
+_CHECK_EXAMPLES = """examples:
+  phylocause check tree.nex
+  phylocause check tree.nex traits.csv --json
+  phylocause check tree.treefile traits.csv "x -> y" --root midpoint
+"""
+
+
+def _parser() -> argparse.ArgumentParser:
+    raw = argparse.RawDescriptionHelpFormatter
+    parser = argparse.ArgumentParser(
+        prog="phylocause",
+        description="Is an association between traits replicated across a phylogeny, or did it arise once?",
+        epilog=f"{_FIT_EXAMPLES}  phylocause check tree.nex traits.csv\n\n{_CODES}",
+        formatter_class=raw,
+    )
+    parser.add_argument("--version", action="version", version=f"phylocause {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, title="commands")
+
+    def command(name: str, purpose: str, examples: str) -> argparse.ArgumentParser:
+        own = commands.add_parser(
+            name, help=purpose, description=purpose, epilog=f"{examples}\n{_CODES}", formatter_class=raw
+        )
+        own.add_argument("tree", nargs="?", metavar="TREE", help="a Newick, NEXUS or SIMMAP file")
+        own.add_argument("table", nargs="?", metavar="TABLE", help="traits, as CSV, TSV, R's output or Excel")
+        own.add_argument("graph", nargs="?", metavar="GRAPH", help='in quotes, such as "x -> y" or "y ~ a * b"')
+        own.add_argument("--example", metavar="NAME", help="a bundled study, such as mammals, in place of the files")
+        own.add_argument("--json", action="store_true", help="print the result as JSON")
+        _add_reading(own)
+        _add_model(own)
+        return own
+
+    fit = command("fit", "Fit a causal graph, and write a report with a verdict for each arrow.", _FIT_EXAMPLES)
+    fit.add_argument("--out", metavar="DIR", help="the folder for results (default: a new phylocause-results)")
+    _add_sampling(fit)
+    command("check", "Say what was read from the files, and whether it can be fitted.", _CHECK_EXAMPLES)
+    return parser
+
+
+def _add_reading(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("reading")
+    group.add_argument("--species", metavar="COLUMN", help="the column of species names")
+    group.add_argument("--synonyms", metavar="FILE", help="two columns: names in the table, and their tips")
+    group.add_argument("--sheet", help="a workbook's sheet, by name or number")
+    group.add_argument("--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark, '.' or ','")
+    group.add_argument(
+        "--root", action="append", metavar="HOW", help="as_written, midpoint, or an outgroup's tip (repeat for several)"
+    )
+    group.add_argument(
+        "--clade",
+        action="append",
+        metavar="TIP",
+        help="keep the clade that these tips span (repeat), or that has this label",
+    )
+    group.add_argument("--where", action="append", metavar="COLUMN=VALUE", help="keep the rows with this value")
+
+
+def _add_model(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("model (each may be repeated)")
+    for flag, metavar, text in (
+        ("--process", "[TRAIT=]NAME", "lambda (default), brownian, iid, ou, ou_random_root or early_burst"),
+        ("--events", "[TRAIT=]yes|no", "whether traits may jump at singular events (default: yes)"),
+        ("--family", "TRAIT=NAME", "continuous or discrete, where the guess is wrong"),
+        ("--reference", "FACTOR=LEVEL", "a factor's base level"),
+        ("--se", "TRAIT=COLUMN", "a column of standard errors, on the raw scale"),
+        ("--prior", "KEY=DISTRIBUTION", 'a PyMC distribution in the data\'s units, such as "effect=Normal(0, 1)"'),
+    ):
+        group.add_argument(flag, action="append", default=[], metavar=metavar, help=text)
+    group.add_argument(
+        "--no-events", dest="events", action="append_const", const="no", help="the ordinary analysis alone"
+    )
+
+
+def _add_sampling(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("sampling")
+    for flag, text in (
+        ("--draws", "draws kept from each chain (default: 1000)"),
+        ("--chains", "default: 4"),
+        ("--cores", "default: all"),
+        ("--seed", "default: random, and reported"),
+        ("--max-thinning", "the cap on iterations for each kept draw (default: 256, and less above 4,000 tips)"),
+    ):
+        group.add_argument(flag, type=int, metavar="N", help=text)
+    group.add_argument(
+        "--progress", action=argparse.BooleanOptionalAction, help="progress bars (default: in a terminal)"
+    )
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    arguments = _parser().parse_args(argv)
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            warnings.simplefilter("always", InputWarning)
+            return import_module(f"phylocause.cli.{arguments.command}").run(arguments)
+    except InputError as error:
+        print(f"error: {error}", file=sys.stderr)
+        if arguments.json:
+            print(json.dumps({"ok": False, "error": str(error)}))
+        return BAD_INPUT
+    except KeyboardInterrupt:
+        print("Interrupted.", file=sys.stderr)
+        return INTERRUPTED
+
+
+def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
+    print(f"warning: {message}", file=sys.stderr)

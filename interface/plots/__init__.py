@@ -1,0 +1,1 @@
+"""Drawings that any result may use."""

@@ -1,0 +1,32 @@
+"""Colours, and text that stays text."""
+
+from collections.abc import Callable
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+# Makes a figure from matplotlib's keywords: `pyplot.figure` for users, `Figure` for reports.
+type NewFigure = Callable[..., Figure]
+
+INK, GREY, FAINT, BLUE, RED = "#22272e", "#6b7280", "#c9ced6", "#0b5cad", "#c2410c"
+# Okabe and Ito's colours, which most colour-blind readers can tell apart.
+GROUPS = ("#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#7A4FBF", "#8C6D31", "#0072B2")
+
+
+def plain(text: object, longest: int = 40) -> str:
+    """Matplotlib would read text between dollar signs as mathematics."""
+    whole = " ".join(str(text).split())
+    return (whole if len(whole) <= longest else whole[: longest - 1] + "\N{HORIZONTAL ELLIPSIS}").replace("$", r"\$")
+
+
+def tidy(axes: Axes, *, left: bool = True) -> None:
+    axes.spines[["top", "right", *([] if left else ["left"])]].set_visible(False)
+    axes.spines[:].set_color(GREY)
+    axes.tick_params(labelsize=8, color=GREY, left=left, labelleft=left)
+
+
+def dots(count: int) -> dict[str, Any]:
+    """Marker settings that suit the number of species."""
+    size = 22 if count <= 60 else 12 if count <= 300 else 4 if count <= 2000 else 1.5
+    return {"s": size, "linewidths": 0, "alpha": 0.9 if count <= 300 else 0.6, "rasterized": count > 1000}
