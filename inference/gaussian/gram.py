@@ -7,7 +7,7 @@ import numpy as np
 from phylocause.graphs.layout import Branches
 from phylocause.inference.gaussian.messages import TWO_PI, accumulate, pool
 from phylocause.inference.gaussian.passes import Traits, finish, gather
-from phylocause.inference.jit import inline, kernel, routine
+from phylocause.inference.jit import as_flag, inline, kernel, routine
 
 
 def new_columns(branches: Branches, design: np.ndarray) -> np.ndarray:
@@ -80,7 +80,7 @@ def _contrasts(
 def _paired_contrasts(
     branches: Branches, traits: Traits, k: int, columns: np.ndarray, scratch: np.ndarray
 ) -> tuple[float, int]:
-    paired, weight = np.bool_(True), scratch[0]
+    paired, weight = as_flag(True), scratch[0]
     log_norm, product, count = 0.0, 1.0, 0
     for a in range(len(columns)):
         contrast = scratch[3 + a]
@@ -106,3 +106,8 @@ def gram_matrix(
 ) -> tuple[np.ndarray, float]:
     gram = np.empty((len(columns), len(columns)))
     return gram, fill_gram(branches, traits, k, columns, scratch, gram)
+
+
+def gram_of(branches: Branches, traits: Traits, design: np.ndarray) -> np.ndarray:
+    """The Gram matrix of a design by tip, under the first trait's covariance."""
+    return gram_matrix(branches, traits, 0, new_columns(branches, design), new_scratch(branches, len(design)))[0]

@@ -63,9 +63,17 @@ def _finding(record: CausalRecord, outcome: str, predictor: Predictor, main: pd.
         cause = "what happened on" if judgement.is_by_event else f"fewer than {LEAST_REPLICATES} changes, chiefly on"
         headline = f"{name} is singular: it rests on {cause} {_branches(layout, judgement.branches)}."
         detail = f"{size} The data cannot tell a cause from an accident; the effect may still be real."
+        if log_bf.value < -STRONG_LOG_BF:
+            detail += f" {evidence}, though, so the rest of the tree favours no effect."
         if not judgement.is_by_event and count >= LEAST_REPLICATES:
             detail += " The level itself changed more often, but the reference that it is compared with did not."
         detail += _check_data(layout, judgement.branches)
+    elif verdict == Verdict.UNSUPPORTED and judgement.branches:
+        headline = f"{name} is unsupported: its interval excludes zero only if every clade evolves at one rate."
+        detail = (
+            f"{size} But {outcome} evolves at another rate in {layout.clade(judgement.branches[0]).name} than "
+            "elsewhere, and an interval that allows for this includes zero. This is not evidence of no effect."
+        )
     elif verdict == Verdict.UNSUPPORTED:
         few = f"it rests on fewer than {LEAST_REPLICATES} changes"
         headline = (

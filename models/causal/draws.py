@@ -45,6 +45,11 @@ class State:
         (mean, variance), sampled = self.measurements(node), self.spec.sampled(node.trait)
         return np.nan_to_num(np.where(sampled, self.values[node.name], mean)), np.where(sampled, 0.0, variance)
 
+    def design(self, node: Node) -> np.ndarray:
+        """The intercept, the predictors and the response, by tip. Where the node is absent they mean nothing."""
+        response = self.response(node)[0]
+        return np.nan_to_num([np.ones(len(response)), *node.columns(self.values), response])
+
     def process(self, node: Node) -> Traits:
         """The node's residual process in this draw, with every tip missing."""
         branches, value = self.spec.layout.branches, self.parameters
@@ -82,7 +87,7 @@ class Draws:
 
     @property
     def shape(self) -> tuple[int, int]:
-        return self.log_likelihood.shape  # type: ignore[return-value]
+        return self.log_likelihood.shape
 
     @property
     def n_events(self) -> np.ndarray:

@@ -16,9 +16,10 @@ from phylocause.inference.settings import Progress, Settings
 from phylocause.models.causal.draws import Draws
 from phylocause.models.causal.labels import with_half_lives
 from phylocause.models.causal.results.bayes_factors import log_bayes_factor
+from phylocause.models.causal.results.estimands import Estimand
 from phylocause.models.causal.results.events import event_table
 from phylocause.models.causal.results.replicates import Replicates, count_changes, count_replicates
-from phylocause.models.causal.results.verdicts import Estimand, Judgement, Verdict, judge
+from phylocause.models.causal.results.verdicts import Judgement, Verdict, judge
 from phylocause.models.causal.sampler.converge import converge
 from phylocause.models.causal.spec import Node, Spec
 from phylocause.models.priors import prior_density

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from phylocause.inference.gaussian.gram import gram_matrix, new_columns, new_scratch
+from phylocause.inference.gaussian.gram import gram_of
 from phylocause.inference.gaussian.passes import D_SHIFT, D_STATE, smooth
 from phylocause.inference.parsimony import parsimony
 from phylocause.models.causal.draws import Draws
@@ -45,15 +45,13 @@ def _effective_branches(draws: Draws, node: Node, index: int) -> Replicates:
     """The median of 1 / sum(h**2), with h each branch's share of the cause's standardised squared change."""
     layout, branches = draws.spec.layout, draws.spec.layout.branches
     cause = draws.spec.node(min(variable.name for variable in node.predictors[index].continuous))
-    scratch = new_scratch(branches, len(node.predictors) + 1)
+    others = [column for column in range(len(node.predictors) + 1) if column != index + 1]
     counts, mean_shares = [], np.zeros(layout.n_nodes)
     for state in draws.states(_STATES):
-        columns = node.columns(state.values)
-        columns.append(columns.pop(index))
-        design = np.nan_to_num([np.ones(len(layout.tips)), *columns])
+        design = state.design(node)[[*others, index + 1]]
         traits = state.process(cause)
         traits.noise[0, node.trait.observed] = 0.0
-        gram, _ = gram_matrix(branches, traits, 0, new_columns(branches, design), scratch)
+        gram = gram_of(branches, traits, design)
         traits.value[0] = design[-1] - np.linalg.lstsq(gram[:-1, :-1], gram[:-1, -1])[0] @ design[:-1]
         _, table = smooth(branches, traits, 0)
         change = traits.variance[0] * table[D_STATE] ** 2 + traits.jump[0] * traits.events * table[D_SHIFT] ** 2

@@ -5,11 +5,12 @@ from enum import StrEnum
 
 import numpy as np
 
-from phylocause.inference.gaussian.gram import gram_matrix, new_columns, new_scratch
+from phylocause.inference.gaussian.gram import gram_of
 from phylocause.models.causal.draws import Draws
+from phylocause.models.causal.results.estimands import Estimand
 from phylocause.models.causal.results.events import event_probabilities
+from phylocause.models.causal.results.fast_clade import find_fast_clade
 from phylocause.models.causal.results.replicates import Replicates
-from phylocause.models.causal.spec import Node
 
 LEAST_REPLICATES = 3
 LIKELY = 0.5
@@ -26,39 +27,23 @@ class Verdict(StrEnum):
     UNCONVERGED = "unconverged"
 
 
-@dataclass(frozen=True, eq=False)
-class Estimand:
-    """One slope of a node, or a difference between two."""
-
-    name: str
-    node: Node
-    weights: np.ndarray  # by slope
-
-    def standardized(self, draws: Draws) -> np.ndarray:
-        slopes = [(slope, weight) for slope, weight in zip(self.node.slopes, self.weights, strict=True) if weight]
-        return np.sum([weight * draws.values[slope.key].ravel() for slope, weight in slopes], axis=0)
-
-    @property
-    def unit(self) -> float:
-        return self.node.slopes[int(np.argmax(self.weights))].unit
-
-    def excludes_zero(self, draws: Draws) -> bool:
-        low, high = np.quantile(self.standardized(draws), [0.025, 0.975])
-        return bool(low > 0 or high < 0)
-
-
 @dataclass(frozen=True)
 class Judgement:
     verdict: Verdict
-    branches: tuple[int, ...] = ()  # what a singular effect rests on
-    is_by_event: bool = False  # rather than by too few replicates
+    branches: tuple[int, ...] = ()  # what a singular effect rests on, or the clade whose rate undoes an effect
+    is_by_event: bool = False  # singular through an event, rather than through too few replicates
 
 
 def judge(estimand: Estimand, main: Draws, ordinary: Draws, replicates: Replicates) -> Judgement:
     """`main` allows events if the model does."""
     is_few = replicates.count < LEAST_REPLICATES
     if estimand.excludes_zero(main) and not is_few:
-        return Judgement(Verdict.REPLICATED if main.spec.node(estimand.node.name).jumps else Verdict.UNTESTED)
+        if not main.spec.node(estimand.node.name).jumps:
+            return Judgement(Verdict.UNTESTED)
+        fast = find_fast_clade(estimand, main)
+        if fast and not estimand.excludes_zero(main, fast.widening):
+            return Judgement(Verdict.UNSUPPORTED, (fast.node,))
+        return Judgement(Verdict.REPLICATED)
     if not estimand.excludes_zero(ordinary):
         return Judgement(Verdict.UNSUPPORTED)
     if is_few:
@@ -91,16 +76,13 @@ def _culprits(estimand: Estimand, main: Draws, ordinary: Draws) -> tuple[int, ..
 
 def _strengths(estimand: Estimand, draws: Draws, switched_off: list[list[int]]) -> np.ndarray:
     layout, node = draws.spec.layout, draws.spec.node(estimand.node.name)
-    scratch, weights = new_scratch(layout.branches, len(node.slopes) + 2), np.append(0.0, estimand.weights)
     moments = []
     for state in draws.states(_STATES):
-        traits = state.conditioned(node)
-        design = np.nan_to_num([np.ones(len(layout.tips)), *node.columns(state.values), state.response(node)[0]])
-        columns = new_columns(layout.branches, design)
+        traits, design = state.conditioned(node), state.design(node)
         for rows in switched_off:
-            traits.events[state.events] = ~np.isin(layout.row[state.events], rows)
-            gram, _ = gram_matrix(layout.branches, traits, 0, columns, scratch)
-            solved = np.linalg.lstsq(gram[:-1, :-1], weights)[0]
-            moments.append((solved @ gram[:-1, -1], solved @ weights))
+            traits.events[state.events] = [row not in rows for row in layout.row[state.events].tolist()]
+            gram = gram_of(layout.branches, traits, design)
+            direction = estimand.direction(gram)
+            moments.append((direction @ gram[:-1, -1], direction[1:] @ estimand.weights))
     mean, variance = np.reshape(moments, (-1, len(switched_off), 2)).T
     return mean.mean(axis=1) / np.sqrt(variance.mean(axis=1) + mean.var(axis=1))

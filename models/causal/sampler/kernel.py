@@ -12,7 +12,7 @@ import numpy as np
 from phylocause.inference.densities import log_prior
 from phylocause.inference.gaussian.events import sweep
 from phylocause.inference.gaussian.regression import draw_coefficients, profile
-from phylocause.inference.jit import inline, kernel, routine
+from phylocause.inference.jit import as_flag, inline, kernel, routine
 from phylocause.inference.samplers import propose, slice_sampler
 from phylocause.models.causal.sampler.likelihood import (
     coefficient_run,
@@ -68,7 +68,7 @@ def _density_along(context: tuple[Problem, Chain, int, np.ndarray], step: float)
     first = problem.blocks[block]
     for index in range(first, problem.blocks[block + 1]):
         chain.u[index] = chain.spare[0, index] + step * direction[index - first]
-    return _block_density(problem, chain, block, np.bool_(True))
+    return _block_density(problem, chain, block, as_flag(True))
 
 
 _slice_along = slice_sampler(_density_along)
@@ -89,12 +89,12 @@ def _copy_likelihoods(chain: Chain, block: int, source: int, target: int) -> Non
 def _update_block(problem: Problem, chain: Chain, tuning: Tuning, block: int, rng: np.random.Generator) -> bool:
     """One independence proposal, and at times a slice step along each axis. Says whether the proposal was taken."""
     first, stop = problem.blocks[block], problem.blocks[block + 1]
-    current = _block_density(problem, chain, block, np.bool_(False))
+    current = _block_density(problem, chain, block, as_flag(False))
     _copy_likelihoods(chain, block, 0, 1)
     for index in range(first, stop):
         chain.spare[0, index] = chain.u[index]
     hastings = propose(tuning.centre[first:stop], tuning.factor[block], chain.u[first:stop], chain.spare[1], rng)
-    proposed = _block_density(problem, chain, block, np.bool_(True))
+    proposed = _block_density(problem, chain, block, as_flag(True))
     accepted = proposed - current + hastings > -rng.standard_exponential()
     if accepted:
         current = proposed

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from phylocause.inference.gaussian.passes import close, descend, upward
-from phylocause.inference.jit import inline, routine
+from phylocause.inference.jit import as_index, inline, routine
 from phylocause.inference.samplers import slice_sampler
 from phylocause.models.causal.sampler.likelihood import coefficient_run, residual
 from phylocause.models.causal.sampler.state import ABSENT, NONE, SAMPLED, Chain, Problem
@@ -48,14 +48,14 @@ def sweep_unknowns(problem: Problem, chain: Chain, rng: np.random.Generator) -> 
     for k in range(count):
         upward(branches, traits, k)
     for index in range(len(branches.tour)):
-        node = np.int64(branches.tour[index] >> 1)
+        node = as_index(branches.tour[index] >> 1)
         if branches.tour[index] & 1:
             for k in range(count):
                 close(branches, traits, k, node, traits.paired[k])
             continue
         for k in range(count):
             descend(branches, traits, k, node, traits.paired[k])
-        tip = np.int64(branches.tip[node])
+        tip = as_index(branches.tip[node])
         while not branches.second[node] and unknown < problem.unknowns.shape[1] and problem.unknowns[0, unknown] == tip:
             variable = problem.unknowns[1, unknown]
             context = (problem, chain, variable, tip)
