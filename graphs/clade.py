@@ -41,4 +41,4 @@ class Clade(Sequence[str]):
         """A short name. The first and last tip have the clade's root as their common ancestor."""
         if len(self) <= 2:
             return " and ".join(self)
-        return f"the {len(self):,} species from {self[0]} to {self[-1]}"
+        return f"the clade of {self[0]} and {self[-1]} ({len(self):,} species)"

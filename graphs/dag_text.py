@@ -75,8 +75,8 @@ class _Parser:
         self.graph.add_nodes_from(name for term in left for name in term)
         if self.take("~"):
             causes = [term for term in self.sum() if term != ("1",)]
-            if ("0",) in causes or any(re.search(r"(^| )-1$", term[0]) for term in causes):
-                raise InputError(f"The graph '{self.text.strip()}' removes an intercept, but every trait has one.")
+            if ("0",) in causes or self.tokens[self.position][1] == "-":
+                self.fail("no removal of a term or of the intercept, which every trait has")
             self.connect(causes, left)
             names = sorted({name for term in causes for name in term})
             self.graph.graph.setdefault("covary", []).extend(itertools.combinations(names, 2))

@@ -67,7 +67,7 @@ def log_prior(priors: Priors, index: int, u: float) -> float:
     value = constrain(link, u)
     arguments[0] = priors.offset[index] + priors.unit[index] * value
     stretch = 1.0 if link == IDENTITY else value if link == LOG else value * (1.0 - value)
-    return _call(priors.address[index], arguments.ctypes.data) + math.log(priors.unit[index] * stretch)
+    return _call(priors.address[index], arguments.ctypes.data) + math.log(priors.unit[index] * stretch)  # type: ignore[call-arg]
 
 
 @kernel

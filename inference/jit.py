@@ -7,10 +7,17 @@ from pathlib import Path
 from typing import Any
 
 import numba
+import numpy as np
 from platformdirs import user_cache_path
 
 # Infinities mark missing tips and NaN marks failure, so the fast-math flags that assume neither stay off.
 _OPTIONS = {"error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz"}, "no_cfunc_wrapper": True}
+_njit: Any = numba.njit
+_config: Any = numba.config
+
+# Numba compiles a callee once for each literal and integer type that it is given. These make them all one type.
+as_index: Any = np.int64
+as_flag: Any = np.bool_
 
 
 def _fingerprint() -> str:
@@ -27,18 +34,18 @@ CACHE = Path(os.environ.get("PHYLOCAUSE_CACHE") or user_cache_path("phylocause")
 
 def kernel[F: Callable[..., Any]](function: F) -> F:
     """Compile a function that Python calls. It is cached on disk and runs without the GIL."""
-    usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(CACHE)
+    usual, _config.CACHE_DIR = _config.CACHE_DIR, str(CACHE)
     try:
-        return numba.njit(cache=True, nogil=True, **_OPTIONS)(function)
+        return _njit(cache=True, nogil=True, **_OPTIONS)(function)
     finally:
-        numba.config.CACHE_DIR = usual
+        _config.CACHE_DIR = usual
 
 
 def routine[F: Callable[..., Any]](function: F) -> F:
     """Compile a function that only kernels call. It cannot allocate, which frees it from reference counting."""
-    return numba.njit(_nrt=False, no_cpython_wrapper=True, **_OPTIONS)(function)
+    return _njit(_nrt=False, no_cpython_wrapper=True, **_OPTIONS)(function)
 
 
 def inline[F: Callable[..., Any]](function: F) -> F:
     """A routine that is called for every node, so it must cost no call."""
-    return numba.njit(_nrt=False, no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
+    return _njit(_nrt=False, no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)

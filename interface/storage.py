@@ -41,7 +41,7 @@ def load(path: FilePath) -> Any:
         raise InputError(f"There is no file '{path}'. Check the name and the folder.")
     try:
         saved = xr.load_datatree(file, engine="h5netcdf")[_GROUP]
-        facts = json.loads(saved["facts"].values.tobytes())
+        facts = json.loads(np.asarray(saved["facts"]).tobytes())
     except (OSError, KeyError, ValueError):
         raise InputError(f"'{file.name}' is damaged, or is not a saved fit. Use a file that `.save()` wrote.") from None
     if facts["format"] > FORMAT or facts["kind"] not in _KINDS:

@@ -64,7 +64,7 @@ class Predictor:
 
 def expand(outcome: str, terms: Sequence[Term], variables: Mapping[str, Variable]) -> list[Predictor]:
     """A predictor for each combination of levels in each term, against the reference levels."""
-    choices = []
+    choices: list[list[list[tuple[Variable, int]]]] = []
     for term in terms:
         parts = [variables[name] for name in term]
         for part in parts:

@@ -24,7 +24,7 @@ _OUTSIDE = {IDENTITY: (), LOG: (-1e-9, -1.0), LOGIT: (-1e-9, -1.0, 1 + 1e-9, 2.0
 
 @dataclass(frozen=True)
 class Prior:
-    """A PyMC family with its internal parameters, or a distribution built from others, such as a truncation."""
+    """A PyMC family with its internal parameters, or a distribution built from others, with its description."""
 
     family: str
     parameters: tuple[float, ...] = ()
@@ -33,22 +33,21 @@ class Prior:
     def __str__(self) -> str:
         shown = [f"{value:.4g}" for value in self.parameters]
         inner = _SHOWN[self.family].format(*shown) if self.family in _SHOWN else ", ".join(shown)
-        return f"{self.family}({inner or '...'})"
+        return f"{self.family}({inner})" if inner else self.family
 
     @property
     def is_lost(self) -> bool:
-        """A composite prior cannot be written to a file, so a loaded fit knows only its name."""
+        """A composite prior cannot be written to a file, so a loaded fit only describes it."""
         return not self.parameters and self.composite is None
 
     def dist(self) -> Any:
-        import pymc as pm
         from pymc.distributions.shape_utils import change_dist_size
 
         if self.composite is not None:
             return change_dist_size(self.composite, ())
         if self.is_lost:
             raise InputError(f"A saved fit does not keep the prior {self}. Build the model again with that prior.")
-        return getattr(pm, self.family).rv_op(*map(np.float64, self.parameters))
+        return _make(self.family, *map(np.float64, self.parameters))
 
     @functools.cached_property
     def density(self) -> Any:
@@ -60,11 +59,16 @@ class Prior:
         return float(support_point(self.dist()).eval(mode="FAST_COMPILE"))
 
 
-@functools.cache
-def _family_density(family: str, n_parameters: int) -> Any:
+def _make(family: str, *parameters: Any) -> Any:
+    """A family's own `dist` takes users' parameters; the one that it inherits takes the internal ones."""
     import pymc as pm
 
-    return compile_density(getattr(pm, family).rv_op, n_parameters)
+    return pm.Distribution.dist.__func__(getattr(pm, family), list(parameters))
+
+
+@functools.cache
+def _family_density(family: str, n_parameters: int) -> Any:
+    return compile_density(functools.partial(_make, family), n_parameters)
 
 
 @dataclass(frozen=True)
@@ -164,7 +168,7 @@ def _from_dist(key: str, dist: Any) -> Prior:
     if not all(isinstance(value, Constant) for value in inputs) or pm.pytensorf.rvs_in_graph(parameters):
         raise refuse("has parameters that are not constants")
     if not is_simple:
-        prior = Prior(families[0] if families else type(op).__name__.removesuffix("RV"), composite=dist)
+        prior = Prior(pm.printing.str_for_dist(dist).replace("<constant>, ", ""), composite=dist)
     else:
         prior = Prior(families[0], tuple(float(value.eval(mode="FAST_COMPILE")) for value in parameters))
     if np.isnan(prior.parameters).any() or not np.isfinite(

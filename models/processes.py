@@ -7,12 +7,10 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from phylocause.graphs.errors import InputError, listing, suggestion
 from phylocause.graphs.layout import Branches
 from phylocause.inference.gaussian.passes import Traits
-from phylocause.inference.jit import inline, kernel, routine
+from phylocause.inference.jit import as_index, inline, kernel, routine
 
 IID, BROWNIAN, LAMBDA, OU, OU_RANDOM_ROOT, EARLY_BURST = range(6)
 
@@ -94,9 +92,10 @@ def branch_step(branches: Branches, node: int, process: int, shape: float) -> tu
         return faded * span, 1.0, faded * (d_span - (depth - time) * span), 0.0
     if node == 0 and process == OU_RANDOM_ROOT:
         return 0.5 / shape, 0.0, -0.5 / shape**2, 0.0
-    span, d_span = _decayed(2.0 * shape, time)
-    keep = math.exp(-shape * time) if node else 0.0
-    return span, keep, 2.0 * d_span, -time * keep
+    span, d_span = _decayed(shape, time)
+    keep = max(1.0 - shape * span, 0.0)
+    variance, d_variance = 0.5 * span * (1.0 + keep), 0.5 * (d_span * (1.0 + keep) - span * time * keep)
+    return (variance, keep, d_variance, -time * keep) if node else (variance, 0.0, d_variance, 0.0)
 
 
 @routine
@@ -108,7 +107,7 @@ def fill_steps(
     traits.paired[k], traits.jump[k] = process == OU or process == OU_RANDOM_ROOT, rate * jump_ratio  # noqa: SIM109
     if process == LAMBDA:  # the default has a loop of its own, which the compiler vectorises
         for node in range(len(variance)):
-            variance[node] = rate * branch_step(branches, node, np.int64(LAMBDA), shape)[0]
+            variance[node] = rate * branch_step(branches, node, as_index(LAMBDA), shape)[0]
         return
     for node in range(len(variance)):
         unit, keep[node], _, _ = branch_step(branches, node, process, shape)

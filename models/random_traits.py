@@ -81,7 +81,7 @@ def traits(
             for predictor in expand(name, terms_of(graph, name), causes):
                 column = predictor.centre + predictor.scale * predictor.column({k: v.value for k, v in causes.items()})
                 value += unused.pop("".join(f"{predictor.name}->{name}".split()), 0.0) * column
-        frame = frame.assign(**{name: value})
+        frame = pd.concat([frame, pd.Series(value, frame.index, name=name)], axis=1)
     if unused:
         raise InputError(f"`effects` names {listing(unused)}, which the graph lacks. Key a slope as 'x -> y'.")
     return Study(tree, frame, source="a simulation")

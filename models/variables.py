@@ -180,7 +180,7 @@ def _read_continuous(
     if not len(values) or np.ptp(values) <= 1e-13 * np.abs(values).max():
         problem = f"is constant ({raw[rows][0]:g} in every species)" if len(values) else "has no values"
         raise InputError(f"'{name}' {problem}, so nothing can be learnt from it. Remove it from the graph.")
-    errors, notes = np.zeros(len(values)), []
+    errors, notes = np.zeros(len(values)), list[str]()
     if se is not None:
         errors, notes = _standard_errors(study, se, rows, raw[rows], transform, names)
 

@@ -11,7 +11,7 @@ import numpy as np
 from phylocause.graphs.layout import Branches
 from phylocause.inference.gaussian.messages import advance, along_jump, condition
 from phylocause.inference.gaussian.passes import Traits, arriving, close, descend, read, upward, write
-from phylocause.inference.jit import inline, kernel, routine
+from phylocause.inference.jit import as_flag, as_index, inline, kernel, routine
 
 
 @routine
@@ -22,8 +22,8 @@ def sweep(branches: Branches, traits: Traits, rate: float, rng: np.random.Genera
         upward(branches, traits, k)
         any_paired |= traits.paired[k]
     if any_paired:
-        return _walk(branches, traits, rate, rng, np.bool_(True))
-    return _walk(branches, traits, rate, rng, np.bool_(False))
+        return _walk(branches, traits, rate, rng, as_flag(True))
+    return _walk(branches, traits, rate, rng, as_flag(False))
 
 
 @kernel
@@ -37,7 +37,7 @@ def _walk(branches: Branches, traits: Traits, rate: float, rng: np.random.Genera
     # A subtree's messages are stale only if an event in it changed since the walk entered it.
     stale_up_to = -1
     for index in range(len(branches.tour)):
-        node = np.int64(branches.tour[index] >> 1)
+        node = as_index(branches.tour[index] >> 1)
         if branches.tour[index] & 1:
             if node <= stale_up_to:
                 for k in range(len(traits.paired)):
@@ -82,7 +82,7 @@ def _slide(branches: Branches, traits: Traits, node: int, rate: float, rng: np.r
     """Offer to move an event between two of the three branches that meet at a node."""
     events, choice = traits.events, rng.random()
     a = node if choice < 2 / 3 else node + 1
-    b = node + 1 if choice < 1 / 3 else np.int64(branches.second[node])
+    b = node + 1 if choice < 1 / 3 else as_index(branches.second[node])
     source, target = (a, b) if events[a] else (b, a)
     if events[a] == events[b] or branches.share[target] == 0.0:
         return False
@@ -102,7 +102,7 @@ def _family(branches: Branches, traits: Traits, node: int) -> float:
     total = 0.0
     for k in range(len(traits.paired)):
         paired = traits.paired[k]
-        for member in (node + 1, np.int64(branches.second[node]), node):
+        for member in (node + 1, as_index(branches.second[node]), node):
             square, norm = close(branches, traits, k, member, paired)
             total -= 0.5 * (square + math.log(norm))
         total += condition(arriving(branches, traits, k, node, paired), read(traits.top, k, node, paired), paired)[2]

@@ -17,7 +17,7 @@ from phylocause.inference.gaussian.messages import (
     lift,
     merge,
 )
-from phylocause.inference.jit import inline, kernel, routine
+from phylocause.inference.jit import as_flag, inline, kernel, routine
 
 
 class Traits(NamedTuple):
@@ -142,8 +142,8 @@ def _upward(branches: Branches, traits: Traits, k: int, paired: bool) -> float:
 def upward(branches: Branches, traits: Traits, k: int) -> float:
     """Fill in trait k's messages, and return its log likelihood."""
     if traits.paired[k]:
-        return _upward(branches, traits, k, np.bool_(True))
-    return _upward(branches, traits, k, np.bool_(False))
+        return _upward(branches, traits, k, as_flag(True))
+    return _upward(branches, traits, k, as_flag(False))
 
 
 # Rows of the table that `smooth` returns.

@@ -50,7 +50,7 @@ def _tree_width(record: CausalRecord) -> float:
 
 def _draw_tree(record: CausalRecord, canvas: Any) -> None:
     spec, layout = record.spec, record.spec.layout
-    variables = [*spec.factors, *(node.trait for node in spec.nodes)][-_MOST_TRAITS:]
+    variables = sorted(spec.variables, key=lambda variable: not isinstance(variable, Factor))[-_MOST_TRAITS:]
     tree, *panels = canvas.subplots(1, len(variables) + 1, width_ratios=[4.0] + [1.3] * len(variables))
     colours = _PALETTE[_groups(record)]
     x, y = draw_tree(tree, layout, colours)

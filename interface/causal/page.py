@@ -63,7 +63,7 @@ def _verdicts(record: CausalRecord) -> list[Block]:
 
 
 def _ranges(table: pd.DataFrame) -> list[str]:
-    return [f"{number(row.mean)} ({number(row.low)} to {number(row.high)})" for row in table.itertuples()]  # type: ignore[arg-type]
+    return [f"{number(row.mean)} ({number(row.low)} to {number(row.high)})" for row in table.itertuples()]
 
 
 def _estimate_table(record: CausalRecord, heading: str, main: pd.DataFrame, ordinary: pd.DataFrame) -> pd.DataFrame:

@@ -31,8 +31,8 @@ def draw_graph(axes: Axes, graph: nx.DiGraph, arrows: Mapping[tuple[str, str], A
         place |= {node: np.array([3.0 * column, row - (len(layer) - 1) / 2]) for row, node in enumerate(layer)}
     box = {"boxstyle": "round,pad=0.45", "facecolor": "#f3f5f8", "edgecolor": INK, "linewidth": 0.8}
     texts = {
-        node: axes.text(*xy, plain(node, 20), ha="center", va="center", fontsize=9, bbox=box)
-        for node, xy in place.items()
+        node: axes.text(x, y, plain(node, 20), ha="center", va="center", fontsize=9, bbox=box)
+        for node, (x, y) in place.items()
     }
     for (cause, outcome), arrow in arrows.items():
         start, end = place[cause], place[outcome]
@@ -51,7 +51,17 @@ def draw_graph(axes: Axes, graph: nx.DiGraph, arrows: Mapping[tuple[str, str], A
         t = 0.5 if start[1] == end[1] else 0.42
         middle = start + t * (end - start) + 2 * t * (1 - t) * bend * np.array([start[1] - end[1], end[0] - start[0]])
         blank = {"facecolor": "white", "edgecolor": "none", "pad": 1.5}
-        axes.text(*middle, arrow.label, ha="center", va="center", fontsize=8, color=arrow.colour, bbox=blank, zorder=4)
+        axes.text(
+            middle[0],
+            middle[1],
+            arrow.label,
+            ha="center",
+            va="center",
+            fontsize=8,
+            color=arrow.colour,
+            bbox=blank,
+            zorder=4,
+        )
     width, height = graph_size(graph)
     axes.set(xlim=(-1.7, width - 1.7), ylim=(height / 2, -height / 2), aspect="equal")
     axes.set_axis_off()

@@ -164,7 +164,7 @@ def fit_sample(
         pairs = zip(axes, point, strict=True)
         return {"shape": low} | {name: x if name == "shape" and not on_log else math.exp(x) for name, x in pairs}
 
-    point = maximise(lambda point: likelihood.evaluate(**unpack(point))[0], list(axes.values()))  # type: ignore[arg-type]
+    point = maximise(lambda point: likelihood.evaluate(**unpack(point))[0], list(axes.values()))
     best = unpack(point.tolist())
     log_lik, factor, sigma2 = likelihood.evaluate(**best)
     if not math.isfinite(log_lik):

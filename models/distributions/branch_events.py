@@ -33,7 +33,7 @@ class BranchEvents(pm.Bernoulli):
     rv_op = BranchEventsRV()
 
     @classmethod
-    def dist(cls, tree: Tree | Layout, rate: Any, **kwargs: Any) -> Any:  # type: ignore[override]
+    def dist(cls, tree: Tree | Layout, rate: Any, **kwargs: Any) -> Any:
         layout = tree if isinstance(tree, Layout) else lay_out(tree)
         return super().dist(p=-pt.expm1(-pt.as_tensor(rate)[..., None] * layout.branches.share), **kwargs)
 
@@ -100,7 +100,7 @@ def _readers(model: pm.Model, values: list[Any]) -> list[list[Any]] | None:
             for variable in ancestors([term])
             if variable.owner and isinstance(getattr(variable.owner.op, "core_op", None), LogDensity)
         ]
-        if not isinstance(source.owner.op, PhyloNormalRV) or len(densities) != 1 or densities[0].ndim:
+        if not isinstance(source.owner.op, PhyloNormalRV) or len(densities) != 1 or densities[0].type.ndim:
             return None
         inputs = densities[0].owner.inputs
         if inputs[5] is not events or events in ancestors([*inputs[:5], inputs[6]]):

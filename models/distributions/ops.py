@@ -26,7 +26,7 @@ from phylocause.inference.gaussian.passes import (
     smooth,
     upward,
 )
-from phylocause.inference.jit import FINGERPRINT, kernel
+from phylocause.inference.jit import FINGERPRINT, as_index, kernel
 from phylocause.models.processes import branch_step, fill_steps
 
 
@@ -73,21 +73,21 @@ def _prepare(inputs: Inputs) -> tuple[Branches, Traits]:
     traits = new_traits(branches, 1)
     for node in range(len(events)):
         traits.events[node] = events[node] != 0
-    load(branches, traits, np.int64(0), tips, value, noise, settings)
+    load(branches, traits, as_index(0), tips, value, noise, settings)
     return branches, traits
 
 
 @kernel
 def _log_density(inputs: Inputs) -> np.ndarray:
     branches, traits = _prepare(inputs)
-    return np.array(upward(branches, traits, np.int64(0)))
+    return np.array(upward(branches, traits, as_index(0)))
 
 
 @kernel
 def _gradient(inputs: Inputs) -> np.ndarray:
     """The derivatives in the values, the noise variances and the settings, end to end."""
     branches, traits = _prepare(inputs)
-    table = smooth(branches, traits, np.int64(0))[1]
+    table = smooth(branches, traits, as_index(0))[1]
     tips, settings = inputs[2], inputs[6]
     n, sigma, jump_ratio = len(tips), settings[1], settings[3]
     gradient = np.zeros(2 * n + 4)
@@ -109,7 +109,7 @@ def _simulate(inputs: Inputs) -> np.ndarray:
     indices, reals, tips, normals, noise, events, settings = inputs
     branches, traits = _prepare((indices, reals, tips[:0], normals, noise, events, settings))
     n_nodes = len(branches.parent)
-    states = draw_states(branches, traits, np.int64(0), normals[: 2 * n_nodes].reshape(2, n_nodes))
+    states = draw_states(branches, traits, as_index(0), normals[: 2 * n_nodes].reshape(2, n_nodes))
     draw = np.empty(len(tips))
     for index in range(len(tips)):
         draw[index] = states[branches.tip_nodes[tips[index]]] + np.sqrt(noise[index]) * normals[2 * n_nodes + index]
@@ -122,7 +122,7 @@ _DTYPES = ("uint32", "float64", "int64", "float64", "float64", "int64", "float64
 class CoreOp(Op):
     __props__ = ()
     gufunc_signature: str
-    compute: Callable[[Inputs], np.ndarray]
+    compute: Any
 
     def make_node(self, *inputs: Any) -> Apply:
         tensors = [pt.as_tensor(value).astype(dtype) for value, dtype in zip(inputs, _DTYPES, strict=True)]
@@ -130,27 +130,27 @@ class CoreOp(Op):
 
     def perform(self, node: Apply, inputs: Sequence[np.ndarray], outputs: list[list[Any]]) -> None:
         # Copies are contiguous and writable, so one compiled signature serves every caller.
-        outputs[0][0] = type(self).compute(tuple(value.copy() for value in inputs))  # type: ignore[arg-type]
+        outputs[0][0] = self.compute(tuple(value.copy() for value in inputs))
 
 
 class LogDensity(CoreOp):
     gufunc_signature = "(i),(r),(n),(n),(n),(m),(s)->()"
-    compute = _log_density
+    compute = staticmethod(_log_density)
 
     def connection_pattern(self, node: Apply) -> list[list[bool]]:
         return [[False], [False], [False], [True], [True], [False], [True]]
 
     def pullback(
         self, inputs: Sequence[Variable], outputs: Sequence[Variable], cotangents: Sequence[Variable]
-    ) -> list[Variable]:
-        gradient, n = Gradient()(*inputs) * cotangents[0], pt.shape(inputs[3])[0]  # type: ignore[operator]
+    ) -> list[Any]:
+        gradient, n = pt.mul(Gradient()(*inputs), cotangents[0]), pt.shape(inputs[3])[0]
         none = DisconnectedType()
         return [none(), none(), none(), gradient[:n], gradient[n : 2 * n], none(), gradient[2 * n :]]
 
 
 class Gradient(CoreOp):
     gufunc_signature = "(i),(r),(n),(n),(n),(m),(s)->(g)"
-    compute = _gradient
+    compute = staticmethod(_gradient)
 
     def infer_shape(self, *arguments: Any) -> list[tuple[Variable]]:
         return [(2 * arguments[-1][2][0] + 4,)]
@@ -158,7 +158,7 @@ class Gradient(CoreOp):
 
 class Simulate(CoreOp):
     gufunc_signature = "(i),(r),(n),(z),(n),(m),(s)->(n)"
-    compute = _simulate
+    compute = staticmethod(_simulate)
 
     def infer_shape(self, *arguments: Any) -> list[tuple[Variable]]:
         return [arguments[-1][2]]
@@ -166,7 +166,7 @@ class Simulate(CoreOp):
 
 @register_funcify_default_op_cache_key(CoreOp)
 def _funcify(op: CoreOp, **_: Any) -> tuple[Callable[..., np.ndarray], int]:
-    compute = type(op).compute
+    compute = op.compute
 
     @numba_njit
     def run(indices: Any, reals: Any, tips: Any, value: Any, noise: Any, events: Any, settings: Any) -> np.ndarray:

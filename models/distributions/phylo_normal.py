@@ -71,7 +71,7 @@ class PhyloNormal(pm.Continuous):
         return super().__new__(cls, name, tree, *args, observed=observed, **kwargs)
 
     @classmethod
-    def dist(  # type: ignore[override]
+    def dist(
         cls,
         tree: Tree | Layout,
         mu: Any = 0.0,
