@@ -1,0 +1,57 @@
+import re
+import shutil
+import subprocess
+import sys
+import zipfile
+
+import jupytext
+import pytest
+from nbclient import NotebookClient
+
+import phylocause as pc
+from support import ROOT
+
+FOLDERS = {"interface": "phylocause"} | {
+    name: f"phylocause/{name}" for name in ("graphs", "data", "inference", "models")
+}
+
+
+def test_the_wheel_holds_every_source_and_data_file(tmp_path):
+    for name in FOLDERS:
+        shutil.copytree(ROOT / name, tmp_path / name, ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("pyproject.toml", "README.md"):
+        shutil.copy(ROOT / name, tmp_path)
+    expected = {
+        f"{package}/{file.relative_to(tmp_path / name).as_posix()}"
+        for name, package in FOLDERS.items()
+        for file in (tmp_path / name).rglob("*")
+        if file.is_file()
+    }
+    build = "from setuptools import build_meta; build_meta.build_wheel('dist')"
+    subprocess.run([sys.executable, "-c", build], cwd=tmp_path, check=True, capture_output=True)
+    [wheel] = (tmp_path / "dist").glob("*.whl")
+    assert {name for name in zipfile.ZipFile(wheel).namelist() if name.startswith("phylocause/")} == expected
+
+
+def test_every_public_name_resolves():
+    assert all(getattr(pc, name) is not None for name in pc.__all__)
+
+
+PAGES = [ROOT / "README.md", *(page for page in sorted((ROOT / "docs").glob("*.md")) if page.name != "inputs.md")]
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if "```python" in page.read_text()], ids=lambda page: page.name
+)
+def test_the_examples_in_the_docs_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    for block in re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL):
+        exec(block, names)
+    assert "pc" in names
+
+
+@pytest.mark.parametrize("path", sorted((ROOT / "notebooks").glob("*.ipynb")), ids=lambda path: path.name)
+def test_the_notebooks_run(path, tmp_path):
+    notebook = NotebookClient(jupytext.read(path), resources={"metadata": {"path": tmp_path}}).execute()
+    assert any("image/png" in output.get("data", {}) for cell in notebook.cells for output in cell.get("outputs", []))
