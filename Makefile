@@ -1,0 +1,43 @@
+# Needs only Python, make and git. uv is installed here if the machine has none.
+PYTHON ?= python3
+UV := $(or $(shell command -v uv),.uv/bin/uv)
+RUN := $(UV) run --quiet
+RSCRIPT ?= .peers/bin/Rscript
+
+.PHONY: demo test lint setup bench calibrate notebooks wheel
+
+demo: setup
+	$(RUN) phylocause fit --example mammals --seed 1 --out demo
+
+# Kernels are compiled once first, so that the two workers do not both compile them.
+test: setup
+	$(RUN) python -c "import phylocause as pc; pc.Model('x -> y', pc.simulate.worst_case(seed=1)).fit(seed=1).effects()"
+	OMP_NUM_THREADS=1 $(RUN) pytest --numprocesses 2
+
+lint: setup
+	$(RUN) ruff check .
+	$(RUN) ruff format --check .
+	$(RUN) mypy -p phylocause
+	$(RUN) lint-imports
+
+setup: $(UV)
+	$(UV) sync --quiet
+
+.uv/bin/uv:
+	$(PYTHON) -m venv .uv
+	.uv/bin/python -m pip install --quiet "uv>=0.9"
+
+bench: setup $(RSCRIPT)
+	OMP_NUM_THREADS=1 RSCRIPT=$(abspath $(RSCRIPT)) $(RUN) python benchmarks/speed.py
+
+.peers/bin/Rscript:
+	micromamba create --yes --quiet --prefix $(abspath .peers) --channel conda-forge r-base r-ape r-mcmcglmm r-phylolm
+
+calibrate: setup
+	OMP_NUM_THREADS=1 $(RUN) python benchmarks/worst_case.py
+
+notebooks: setup
+	$(RUN) jupyter execute --inplace notebooks/*.ipynb
+
+wheel: $(UV)
+	$(UV) build --wheel

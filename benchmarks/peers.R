@@ -1,0 +1,48 @@
+# Times the peers on the files in a folder, in CPU seconds: Rscript peers.R JOB FOLDER [ITERATIONS]
+arguments <- commandArgs(trailingOnly = TRUE)
+setwd(arguments[2])
+suppressMessages(library(ape))
+cpu <- function() sum(proc.time()[c("user.self", "sys.self")])
+
+# The mean over at least a second, since R's clock is coarse.
+seconds_each <- function(job) {
+  job()
+  start <- cpu()
+  runs <- 0
+  while (cpu() - start < 1) {
+    job()
+    runs <- runs + 1
+  }
+  (cpu() - start) / runs
+}
+
+if (arguments[1] == "read") {
+  cat(seconds_each(function() read.tree("tree.nwk")))
+  quit()
+}
+tree <- read.tree("tree.nwk")
+traits <- read.csv("traits.csv")
+rownames(traits) <- traits$species
+
+if (arguments[1] == "mcmcglmm") {
+  suppressMessages(library(MCMCglmm))
+  # Its best settings: a parameter-expanded prior and no thinning. Inverting the tree is not timed.
+  inverse <- inverseA(tree, scale = FALSE)$Ainv
+  prior <- list(G = list(G1 = list(V = 1, nu = 1, alpha.mu = 0, alpha.V = 100)), R = list(V = 1, nu = 0.002))
+  iterations <- as.integer(arguments[3])
+  set.seed(1)
+  start <- cpu()
+  fit <- MCMCglmm(y ~ x, random = ~species, ginverse = list(species = inverse), data = traits, prior = prior,
+                  nitt = iterations, burnin = iterations %/% 20, thin = 1, verbose = FALSE, DIC = FALSE)
+  cat(cpu() - start)
+  total <- rowSums(fit$VCV)
+  write.csv(cbind(fit$Sol, sigma = sqrt(total), lambda = fit$VCV[, 1] / total), "draws.csv", row.names = FALSE)
+} else if (arguments[1] == "pgls") {
+  suppressMessages(library(phylolm))
+  cat(seconds_each(function() phylolm(y ~ x, traits, tree, model = "lambda")))
+} else if (arguments[1] == "likelihood") {
+  suppressMessages(library(phylolm))
+  tree <- reorder(tree, "pruningwise")
+  y <- traits[tree$tip.label, "y", drop = FALSE]
+  cat(seconds_each(function() three.point.compute(tree, P = y, check.pruningwise = FALSE, check.names = FALSE)))
+}
