@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from phylocause.data.files import FilePath, decode, file_name, read_bytes
 from phylocause.graphs.errors import InputError, listing
+from phylocause.graphs.regimes import RegimeMap
 from phylocause.graphs.tree import Tree
 
 Root = str | Sequence[str] | None
@@ -49,3 +50,14 @@ def _doubts_about_root(tree: Tree) -> list[str]:
             f"If it is unrooted, choose {HOW_TO_ROOT}."
         ]
     return []
+
+
+def read_regimes(path: FilePath, *, root_regime: str | None = None) -> RegimeMap:
+    """The one painted tree in a SIMMAP file."""
+    trees = read_trees(path)
+    try:
+        if len(trees) > 1:
+            raise InputError(f"It holds {len(trees):,} trees. Choose one with pc.RegimeMap(pc.read_trees(path)[k]).")
+        return RegimeMap(trees[0], root_regime)
+    except InputError as error:
+        raise InputError(f"'{file_name(path)}' is not one regime map. {error}") from None

@@ -13,6 +13,8 @@ import networkx as nx
 
 from phylocause.graphs.dag_text import Term, parse_graph
 from phylocause.graphs.errors import InputError
+from phylocause.graphs.regimes import RegimeMap
+from phylocause.graphs.tree import Tree
 
 
 def dag(text: str | nx.DiGraph) -> nx.DiGraph:
@@ -55,8 +57,16 @@ def term_name(parts: list[str]) -> str:
 
 
 def graph_to_dict(graph: nx.DiGraph) -> dict[str, Any]:
-    return nx.node_link_data(graph, edges="edges")
+    saved = nx.node_link_data(graph, edges="edges")
+    for node in saved["nodes"]:
+        if isinstance(node.get("regimes"), RegimeMap):
+            node["regimes"] = {"simmap": node["regimes"].to_simmap()}
+    return saved
 
 
 def graph_from_dict(saved: dict[str, Any]) -> nx.DiGraph:
-    return nx.node_link_graph(saved, edges="edges")
+    graph = nx.node_link_graph(saved, edges="edges")
+    for attributes in graph.nodes.values():
+        if isinstance(attributes.get("regimes"), dict):
+            attributes["regimes"] = RegimeMap(Tree.from_newick(attributes["regimes"]["simmap"]))
+    return graph

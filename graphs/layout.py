@@ -51,6 +51,10 @@ class Layout:
         first = int(self.branches.tip[node])
         return Clade(self.tips, first, first + int(self.size[node]))
 
+    def clades(self, nodes: np.ndarray) -> np.ndarray:
+        """An array of objects, which pandas would otherwise unpack."""
+        return np.fromiter(map(self.clade, nodes.tolist()), dtype=object, count=len(nodes))
+
     @cached_property
     def row(self) -> np.ndarray:
         """The branch under which each is reported. The two at the root are one, named for the smaller side."""
@@ -59,6 +63,14 @@ class Layout:
         if not self.is_filler[pair].any():
             row[pair] = pair[int(np.argmin(self.size[pair]))]
         return row
+
+    @cached_property
+    def source(self) -> np.ndarray:
+        """The tree's node for each node here (the oldest, of those that zero branches join), or -1 for a filler."""
+        nodes, oldest = np.unique(self.place, return_index=True)
+        source = np.full(self.n_nodes, -1)
+        source[nodes[nodes >= 0]] = oldest[nodes >= 0]
+        return source
 
     @cached_property
     def is_filler(self) -> np.ndarray:

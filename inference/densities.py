@@ -26,6 +26,10 @@ class Priors(NamedTuple):
     offset: np.ndarray  # the user's value is offset + unit * value
     unit: np.ndarray
 
+    def for_thread(self) -> "Priors":
+        """Evaluating a prior writes to its arguments, so each thread needs its own."""
+        return self._replace(arguments=self.arguments.copy())
+
 
 def compile_density(make: Callable[..., Any], n_parameters: int) -> Any:
     """A C function of one pointer, to (value, *parameters), for the distribution `make(*parameters)`."""
@@ -82,3 +86,10 @@ def unconstrain(link: int, value: Any) -> Any:
     if link == IDENTITY:
         return value
     return np.log(value) if link == LOG else np.log(value) - np.log1p(-value)
+
+
+def constrained(link: int, u: np.ndarray) -> np.ndarray:
+    """`constrain` for arrays."""
+    if link == IDENTITY:
+        return u
+    return np.exp(u) if link == LOG else 1 / (1 + np.exp(-u))

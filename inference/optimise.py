@@ -10,8 +10,12 @@ from scipy.optimize import minimize, minimize_scalar
 _WORST = 1e100
 
 
-def maximise(function: Callable[[Sequence[float]], float], bounds: Sequence[tuple[float, float]]) -> np.ndarray:
-    """Scan a grid that includes the bounds, then climb from its best points."""
+def maximise(
+    function: Callable[[Sequence[float]], float],
+    bounds: Sequence[tuple[float, float]],
+    near: Sequence[float] | None = None,
+) -> np.ndarray:
+    """Scan a grid that includes the bounds, or else scatter about a good point, then climb from the best points."""
 
     def loss(point: Sequence[float]) -> float:
         value = function(point)
@@ -20,7 +24,11 @@ def maximise(function: Callable[[Sequence[float]], float], bounds: Sequence[tupl
     if not bounds:
         return np.empty(0)
     axes = [np.linspace(low, high, 11 if len(bounds) < 3 else 7) for low, high in bounds]
-    grid = np.array(list(itertools.product(*axes)))
+    if near is None or len(bounds) == 1:
+        grid = np.array(list(itertools.product(*axes)))
+    else:
+        scatter = np.random.default_rng(0).normal(0, 1.5, (20 * len(bounds), len(bounds)))
+        grid = np.clip(np.vstack([near, near + scatter]), *np.transpose(bounds))
     losses = np.array([loss(point) for point in grid])
     found = [(losses.min(), grid[losses.argmin()])]
     if len(bounds) == 1:

@@ -6,7 +6,7 @@ density is called as `density(context, point)`, and the context reaches it untou
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,6 +18,15 @@ _MOST_STEPS_OUT = 24
 _MOST_SHRINKS = 100
 _DEGREES = 5.0
 _INFLATION = 1.1
+_SLICE_WIDTH = 3.0
+
+
+class Tuning(NamedTuple):
+    """A normal approximation to the scalars of each block, and how often the block also takes a slice step."""
+
+    centre: np.ndarray
+    factor: np.ndarray  # [block, scalar in block, scalar in block]
+    slice_chance: np.ndarray
 
 
 def slice_sampler(density: Density) -> Callable[..., tuple[float, float]]:
@@ -51,7 +60,7 @@ def slice_sampler(density: Density) -> Callable[..., tuple[float, float]]:
 
 
 @inline
-def propose(
+def _propose(
     centre: np.ndarray, factor: np.ndarray, point: np.ndarray, work: np.ndarray, rng: np.random.Generator
 ) -> float:
     """Replace `point` by a draw from a multivariate t, and return the log Hastings ratio.
@@ -73,3 +82,44 @@ def propose(
         for j in range(i + 1):
             point[i] += _INFLATION * factor[i, j] * work[j]
     return 0.5 * (_DEGREES + size) * math.log((_DEGREES + new) / (_DEGREES + old))
+
+
+def block_sampler(density: Callable[[Any], float]) -> tuple[Callable[..., tuple[float, bool]], Callable[..., float]]:
+    """Two updates of a block `u`, for a density that reads it through the context. Each returns the new density.
+
+    The first is one independence proposal, and says whether it was taken. The second is a slice step along each axis.
+    `spare` has two rows at least as long as `u`.
+    """
+
+    @inline
+    def metropolis(
+        context: Any, u: np.ndarray, spare: np.ndarray, centre: np.ndarray, factor: np.ndarray, current: float, rng: Any
+    ) -> tuple[float, bool]:
+        for i in range(len(u)):
+            spare[0, i] = u[i]
+        hastings = _propose(centre, factor, u, spare[1], rng)
+        proposed = density(context)
+        if proposed - current + hastings > -rng.standard_exponential():
+            return proposed, True
+        for i in range(len(u)):
+            u[i] = spare[0, i]
+        return current, False
+
+    @inline
+    def along(line: tuple[Any, np.ndarray, np.ndarray, np.ndarray], step: float) -> float:
+        context, u, start, direction = line
+        for i in range(len(u)):
+            u[i] = start[i] + step * direction[i]
+        return density(context)
+
+    slice_along = slice_sampler(along)
+
+    @inline
+    def slices(context: Any, u: np.ndarray, spare: np.ndarray, factor: np.ndarray, current: float, rng: Any) -> float:
+        for axis in range(len(u)):
+            for i in range(len(u)):
+                spare[0, i] = u[i]
+            current = slice_along((context, u, spare[0], factor[:, axis]), 0.0, current, _SLICE_WIDTH, rng)[1]
+        return current
+
+    return metropolis, slices

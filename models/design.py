@@ -90,6 +90,12 @@ def check_design(outcome: Continuous, predictors: Sequence[Predictor], among: np
             f"Too few species: '{outcome.name}' can use {n}, and with {len(predictors)} effect(s) it needs at least "
             f"{needed}. Add species, or simplify the graph."
         )
+    for cause in (variable for predictor in predictors for variable, _ in predictor.parts):
+        if (both := int((cause.observed & among).sum())) < 2:
+            raise InputError(
+                f"Too few species: {both} have values of both '{cause.name}' and '{outcome.name}'. Add species "
+                "that have both, or remove the arrow."
+            )
     columns = [predictor.expected() for predictor in predictors] + [outcome.value]
     _check_rank(outcome, [p.name for p in predictors], np.column_stack(columns)[among])
     # Filling gaps with means would hide that one column is a multiple of another.
@@ -125,7 +131,9 @@ def _check_rank(outcome: Continuous, names: list[str], table: np.ndarray) -> Non
             )
 
 
-def check_covariance(layout: Layout, trait: Continuous, process: Process, noiseless: np.ndarray) -> None:
+def check_covariance(
+    layout: Layout, trait: Continuous, process: Process, noiseless: np.ndarray, otherwise: str = "use process='lambda'"
+) -> None:
     """Refuse tips whose values, known without error, the process ties to one another or to the root."""
     branches = layout.branches
     groups = layout.coincident_tips(noiseless)
@@ -133,7 +141,7 @@ def check_covariance(layout: Layout, trait: Continuous, process: Process, noisel
     if groups and not process.has_tip_variance:
         raise InputError(
             f"{listing(layout.tips[tip] for tip in groups[0])} are at distance zero, so under '{process.name}' they "
-            f"cannot differ in '{trait.name}' and its covariance is singular. {fix}, or use process='lambda'."
+            f"cannot differ in '{trait.name}' and its covariance is singular. {fix}, or {otherwise}."
         )
     is_tied = groups and all(np.ptp(trait.value[group]) == 0 for group in groups)
     if process.code == LAMBDA and is_tied and sum(len(group) - 1 for group in groups) > 1:

@@ -6,8 +6,22 @@ from typing import Any
 import networkx as nx
 
 from phylocause.data.study import Study
-from phylocause.graphs.errors import InputError, listing, suggestion
+from phylocause.graphs.errors import InputError, listing, suggestion, warn
 from phylocause.models.variables import find_source, require_study
+
+_ATTRIBUTES = (
+    "family",
+    "process",
+    "latent",
+    "events",
+    "reference",
+    "se",
+    "products",
+    "regimes",
+    "root",
+    "rates",
+    "estimate_error",
+)
 
 
 def annotate(graph: nx.DiGraph, study: Study, *, timing: Any = None, latent: Any = None, **options: Any) -> None:
@@ -20,12 +34,14 @@ def annotate(graph: nx.DiGraph, study: Study, *, timing: Any = None, latent: Any
             f"The graph has the hidden cause {listing(hidden)}, and only measured traits can be fitted. "
             "Remove it, or replace 'a <-> b' by an arrow."
         )
-    timings = list(timing.values()) if isinstance(timing, Mapping) else [timing]
-    for value in [*timings, *(value for *_, value in graph.edges(data="timing"))]:
-        if value not in (None, "present"):
-            raise InputError(f"The timing '{value}' cannot be fitted. Use 'present': tip values act on tip values.")
+    _set_timing(graph, timing)
+    for node, attributes in graph.nodes.items():
+        for name in attributes.keys() - set(_ATTRIBUTES):
+            if hint := suggestion(str(name), _ATTRIBUTES):
+                warn(f"The attribute '{name}' of '{node}' is ignored.{hint}")
 
-    sources = {node: find_source(study, node) for node in graph}
+    # A node that carries its own regime map reads no column.
+    sources = {node: find_source(study, node) for node, regimes in graph.nodes(data="regimes") if regimes is None}
     first_with: dict[tuple[str, str | None], str] = {}
     for node, source in sources.items():
         if first_with.setdefault(source, node) != node:
@@ -41,6 +57,22 @@ def annotate(graph: nx.DiGraph, study: Study, *, timing: Any = None, latent: Any
                 raise InputError(f"Say which trait `{option}` is for, as in {option}={{'trait': {value!r}}}.")
             for attributes in graph.nodes.values():
                 attributes.setdefault(option, value)
+
+
+def _set_timing(graph: nx.DiGraph, timing: Any) -> None:
+    """A mapping is keyed by arrows, as 'x -> y' or ('x', 'y')."""
+    for key, value in timing.items() if isinstance(timing, Mapping) else ():
+        edge = tuple(part.strip() for part in key.split("->")) if isinstance(key, str) else tuple(key)
+        if len(edge) != 2 or not graph.has_edge(*edge):
+            raise InputError(f"`timing` names '{key}', which is not an arrow of the graph. Key it as 'x -> y'.")
+        graph.edges[edge]["timing"] = value
+    for cause, outcome, attributes in graph.edges(data=True):
+        if isinstance(timing, str):
+            attributes.setdefault("timing", timing)
+        if attributes.get("timing", "present") not in ("present", "history"):
+            raise InputError(
+                f"'{cause} -> {outcome}' has the timing '{attributes['timing']}'. Use 'present' or 'history'."
+            )
 
 
 def _nodes_named(name: str, option: str, sources: Mapping[str, tuple[str, str | None]]) -> list[str]:

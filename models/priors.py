@@ -9,6 +9,7 @@ import numpy as np
 
 from phylocause.graphs.errors import InputError, listing, suggestion
 from phylocause.inference.densities import IDENTITY, LOG, LOGIT, Priors, compile_density, log_priors, unconstrain
+from phylocause.inference.diagnostics import information_gain
 
 # PyMC's internal parameters, for the families where their order would mislead.
 _SHOWN = {
@@ -47,11 +48,15 @@ class Prior:
             return change_dist_size(self.composite, ())
         if self.is_lost:
             raise InputError(f"A saved fit does not keep the prior {self}. Build the model again with that prior.")
-        return _make(self.family, *map(np.float64, self.parameters))
+        return make_family(self.family, *map(np.float64, self.parameters))
 
     @functools.cached_property
     def density(self) -> Any:
         return _family_density(self.family, len(self.parameters)) if self.parameters else compile_density(self.dist, 0)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Compiled code belongs to one process."""
+        return {name: value for name, value in vars(self).items() if name != "density"}
 
     def typical(self) -> float:
         from pymc.distributions.distribution import support_point
@@ -59,7 +64,7 @@ class Prior:
         return float(support_point(self.dist()).eval(mode="FAST_COMPILE"))
 
 
-def _make(family: str, *parameters: Any) -> Any:
+def make_family(family: str, *parameters: Any) -> Any:
     """A family's own `dist` takes users' parameters; the one that it inherits takes the internal ones."""
     import pymc as pm
 
@@ -68,7 +73,7 @@ def _make(family: str, *parameters: Any) -> Any:
 
 @functools.cache
 def _family_density(family: str, n_parameters: int) -> Any:
-    return compile_density(functools.partial(_make, family), n_parameters)
+    return compile_density(functools.partial(make_family, family), n_parameters)
 
 
 @dataclass(frozen=True)
@@ -123,23 +128,49 @@ def starting_point(parameter: Parameter, rng: np.random.Generator) -> float:
     return float(unconstrain(parameter.link, (parameter.prior.typical() - parameter.offset) / parameter.unit))
 
 
-def match_priors(given: Mapping[str, Any], parameters: Sequence[Parameter]) -> dict[str, Prior]:
-    """The user's prior for each parameter that has one. A key for one element beats the key for all."""
+def match_priors(
+    given: Mapping[str, Any], parameters: Sequence[Parameter], other_keys: Sequence[str] = ()
+) -> dict[str, Prior]:
+    """The user's priors, under their own keys and those of the parameters that they cover.
+
+    A key for one element beats the key for all."""
     keys = {_plain(key): key for parameter in parameters for key in (parameter.name, parameter.key)}
-    priors = {}
+    priors, valid = {}, [*keys.values(), *other_keys]
     for key, value in given.items():
         if _plain(key) not in keys:
             raise InputError(
-                f"This model has no parameter '{key}' to put a prior on.{suggestion(str(key), keys.values())} "
-                f"The keys are {listing(keys.values(), 40)}."
+                f"This model has no parameter '{key}' to put a prior on.{suggestion(str(key), valid)} "
+                f"The keys are {listing(valid, 40)}."
             )
         priors[keys[_plain(key)]] = value if isinstance(value, Prior) else _from_dist(key, value)
-    matched = {}
+    matched = dict(priors)
     for parameter in parameters:
         if prior := priors.get(parameter.key, priors.get(parameter.name)):
             _check_support(parameter, prior)
             matched[parameter.key] = prior
     return matched
+
+
+def describe_dist(dist: Any) -> str:
+    from pymc.printing import str_for_dist
+
+    return str_for_dist(dist).replace("<constant>, ", "")
+
+
+def information_gains(parameters: Sequence[Parameter], draws: Mapping[str, np.ndarray]) -> dict[str, float]:
+    """How far the data moved each parameter from its prior, in nats, from standardised draws."""
+    gains = {}
+    for parameter in parameters:
+        with np.errstate(divide="ignore"):
+            u = unconstrain(parameter.link, draws[parameter.key].ravel())
+        u = u[np.isfinite(u)]
+        if parameter.is_normal:
+            mean, sd = parameter.standard_normal()
+            log_prior = -0.5 * ((u - mean) / sd) ** 2 - np.log(sd * np.sqrt(2 * np.pi))
+        else:
+            log_prior = prior_density(parameter, u)
+        gains[parameter.key] = information_gain(u, log_prior)
+    return gains
 
 
 def _plain(key: str) -> str:
@@ -168,7 +199,7 @@ def _from_dist(key: str, dist: Any) -> Prior:
     if not all(isinstance(value, Constant) for value in inputs) or pm.pytensorf.rvs_in_graph(parameters):
         raise refuse("has parameters that are not constants")
     if not is_simple:
-        prior = Prior(pm.printing.str_for_dist(dist).replace("<constant>, ", ""), composite=dist)
+        prior = Prior(describe_dist(dist), composite=dist)
     else:
         prior = Prior(families[0], tuple(float(value.eval(mode="FAST_COMPILE")) for value in parameters))
     if np.isnan(prior.parameters).any() or not np.isfinite(

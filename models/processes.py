@@ -68,7 +68,7 @@ def find_process(name: str) -> Process:
 
 
 @inline
-def _decayed(rate: float, time: float) -> tuple[float, float]:
+def decayed(rate: float, time: float) -> tuple[float, float]:
     """The integral of exp(-rate s) from 0 to `time`, and its derivative in the rate."""
     x = rate * time
     if abs(x) < 1e-4:
@@ -88,11 +88,11 @@ def branch_step(branches: Branches, node: int, process: int, shape: float) -> tu
     if process == IID:
         return is_tip, 1.0, 0.0, 0.0
     if process == EARLY_BURST:
-        (span, d_span), faded = _decayed(shape, time), math.exp(-shape * (depth - time))
+        (span, d_span), faded = decayed(shape, time), math.exp(-shape * (depth - time))
         return faded * span, 1.0, faded * (d_span - (depth - time) * span), 0.0
     if node == 0 and process == OU_RANDOM_ROOT:
         return 0.5 / shape, 0.0, -0.5 / shape**2, 0.0
-    span, d_span = _decayed(shape, time)
+    span, d_span = decayed(shape, time)
     keep = max(1.0 - shape * span, 0.0)
     variance, d_variance = 0.5 * span * (1.0 + keep), 0.5 * (d_span * (1.0 + keep) - span * time * keep)
     return (variance, keep, d_variance, -time * keep) if node else (variance, 0.0, d_variance, 0.0)

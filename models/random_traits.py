@@ -11,11 +11,13 @@ from phylocause.data.study import Study
 from phylocause.graphs.dags import causal_order, dag, terms_of
 from phylocause.graphs.errors import InputError, listing
 from phylocause.graphs.layout import Layout, lay_out
+from phylocause.graphs.regimes import RegimeMap
 from phylocause.graphs.tree import Tree
 from phylocause.inference.gaussian.passes import draw_states, new_traits
 from phylocause.models.design import expand
 from phylocause.models.processes import find_process, set_process
 from phylocause.models.random_trees import star, yule
+from phylocause.models.regimes.painting import ByRegime, align, by_regime, new_segments, regime_rates, set_painted
 from phylocause.models.variables import read_variable
 
 type Seed = int | np.random.Generator | None
@@ -72,7 +74,7 @@ def traits(
             raise InputError(f"For '{name}', sigma must be positive, lambda within 0 to 1, and a rate not negative.")
         set_process(layout.branches, lineage, 0, chosen.code, scale, shape, float(jump_ratio))
         value = draw_states(layout.branches, lineage, 0, rng.standard_normal((2, layout.n_nodes)))[
-            layout.branches.tip_nodes
+            0, layout.branches.tip_nodes
         ]
         for clade, sizes in jumps:
             value += sizes.get(name, 0.0) * _reach(layout, clade, shape if lineage.paired[0] else np.inf)
@@ -98,6 +100,24 @@ def _reach(layout: Layout, clade: str | Iterable[str], alpha: float) -> np.ndarr
     elapsed = branches.depth[branches.tip_nodes[inside]] - branches.depth[node] + branches.length[node]
     reach[inside] = 1.0 if np.isinf(alpha) else -np.expm1(-alpha * elapsed)
     return reach
+
+
+def under_regimes(
+    regimes: RegimeMap, *, alpha: ByRegime, sigma2: ByRegime, optimum: ByRegime, trait: str = "trait", seed: Seed = None
+) -> Study:
+    """Evolve one trait under Hansen's model, from a root at its optimum. Each parameter is one value, or by regime.
+
+    An alpha of zero gives Brownian motion. The study also has the column `regime`, with each tip's.
+    """
+    tree = Tree(regimes.tree.parent, regimes.tree.length, regimes.tree.labels, rooted=True)
+    frame, layout = pd.DataFrame({"regime": regimes.tip_regimes}), lay_out(tree)
+    branches, segments = layout.branches, new_segments(layout, [align("regimes", regimes, Study(tree, frame), layout)])
+    lineage, histories = new_traits(branches), np.zeros((len(regimes.regimes), layout.n_nodes))
+    set_painted(branches, lineage, segments, regime_rates(regimes, alpha, sigma2) * layout.height, False, histories, 0)
+    lineage.noise[:] = np.inf
+    x = draw_states(branches, lineage, 0, np.random.default_rng(seed).standard_normal((2, layout.n_nodes)))[0]
+    values = (by_regime(regimes, "optimum", optimum) @ histories + x)[branches.tip_nodes]
+    return Study(tree, frame.assign(**{trait: pd.Series(values, layout.tips)}), source="a simulation")
 
 
 def two_clades(clade_size: int = 20, *, shape: str = "star", stem: float = 0.5, seed: Seed = None) -> Tree:

@@ -38,6 +38,11 @@ class Continuous:
     groups: np.ndarray  # columns: count, mean, sum of squares about the mean, squared standard error
     value: np.ndarray  # each species' mean; NaN where it has none
     notes: tuple[str, ...]
+    # By row of the study: the value, and its group or -1.
+    row_value: np.ndarray
+    row_group: np.ndarray
+    # Part of each group's squared standard error, yet its outcomes depend on the value as recorded.
+    rounding: float = 0.0
 
     @cached_property
     def observed(self) -> np.ndarray:
@@ -57,7 +62,7 @@ class Continuous:
 
     @cached_property
     def exact(self) -> np.ndarray:
-        return self.observed & (self.known_variance == 0) & (not self.has_individuals)
+        return self.observed & (self.known_variance <= self.rounding) & (not self.has_individuals)
 
     def in_units(self, standardised: np.ndarray) -> np.ndarray:
         return self.centre + self.scale * standardised
@@ -143,7 +148,7 @@ def read_variable(
     if kind == "discrete":
         if transform or se:
             raise InputError(f"'{name}' is discrete, so it takes no transform or standard error. Remove that.")
-        return _read_factor(study, layout, name, column, reference)
+        return read_factor(study, layout, name, column, reference)
     if reference is not None:
         raise InputError(f"'{name}' is continuous, so it has no reference level. Set its family to 'discrete'.")
     return _read_continuous(study, layout, name, column, transform, se)
@@ -186,11 +191,11 @@ def _read_continuous(
 
     # Sorted, so that sums come out the same for any order of rows.
     order = np.lexsort((values, errors, tip))
-    tip, values, errors = tip[order], values[order], errors[order]
+    tip, values, errors, kept = tip[order], values[order], errors[order], np.flatnonzero(rows)[order]
     repeats = np.diff(tip) == 0
     if repeats.any() and not np.diff(values)[repeats].any():
         once = np.append(True, ~repeats)
-        tip, values, errors = tip[once], values[once], errors[once]
+        tip, values, errors, kept = tip[once], values[once], errors[once], kept[once]
         notes.append(f"'{name}' never varies within a species, so it counts as one value for each.")
 
     with np.errstate(invalid="ignore"):
@@ -208,8 +213,11 @@ def _read_continuous(
     groups = np.column_stack(
         [count, mean, np.bincount(group, (values - mean[group]) ** 2), (errors[starts] / scale) ** 2]
     )
+    row_value, row_group = np.full(len(raw), np.nan), np.full(len(raw), -1)
+    row_value[kept], row_group[kept] = values, group
+    value = (means - centre) / scale
     return Continuous(
-        name, column, transform, centre, scale, tip[starts], groups, (means - centre) / scale, tuple(notes)
+        name, column, transform, centre, scale, tip[starts], groups, value, tuple(notes), row_value, row_group
     )
 
 
@@ -234,7 +242,7 @@ def _standard_errors(
     return np.where(unknown, np.nanmedian(errors), errors), [note] if unknown.any() else []
 
 
-def _read_factor(study: Study, layout: Layout, name: str, column: str, reference: object) -> Factor:
+def read_factor(study: Study, layout: Layout, name: str, column: str, reference: object = None) -> Factor:
     levels, allowed = study.states(column)
     if len(levels) < 2:
         problem = f"is constant ('{levels[0]}' in every species)" if levels else "has no values"

@@ -81,11 +81,11 @@ def random_trees(draw, most_tips=9):
     return pc.Tree.from_newick(f"[&R] ({','.join(parts)});")
 
 
-def assert_mean(draws, expected, expected_error=0.0):
-    """The mean of [chain, draw] is within four and a half Monte Carlo standard errors."""
+def assert_mean(draws, expected, expected_error=0.0, errors=4.5):
+    """The mean of [chain, draw] is within so many Monte Carlo standard errors."""
     draws = np.asarray(draws, float)
     error = np.hypot(float(array_stats.mcse(draws)), expected_error)
-    assert abs(draws.mean() - expected) <= 4.5 * error, f"{draws.mean()} against {expected}, with error {error}"
+    assert abs(draws.mean() - expected) <= errors * error, f"{draws.mean()} against {expected}, with error {error}"
 
 
 def small_study(n_tips=30, seed=0, slope=0.8):
@@ -105,3 +105,27 @@ def reference_cases(*kinds):
 
 def reference_study(folder):
     return pc.Study(pc.read_trees(folder / "tree.nwk"), pd.read_csv(folder / "traits.csv"))
+
+
+def dense_hansen(regimes, alpha, sigma2):
+    """By tip of the map: each regime's weight, the root's, and the covariance, by walking every path."""
+    tree, names = regimes.tree, regimes.regimes
+    weights, kept, variance = np.zeros((tree.n_nodes, len(names))), np.ones(tree.n_nodes), np.zeros(tree.n_nodes)
+    for node in range(1, tree.n_nodes):
+        above = tree.parent[node]
+        weights[node], kept[node], variance[node] = weights[above], kept[above], variance[above]
+        for regime, length in regimes.segments[node]:
+            a = alpha[regime] if isinstance(alpha, dict) else alpha
+            rate, keep = sigma2[regime] if isinstance(sigma2, dict) else sigma2, np.exp(-a * length)
+            weights[node], kept[node] = weights[node] * keep, kept[node] * keep
+            weights[node, names.index(regime)] += 1 - keep
+            variance[node] = variance[node] * keep**2 + rate * (-np.expm1(-2 * a * length) / (2 * a) if a else length)
+    tips = tree.tip_nodes
+    meet = np.array([[tree.common_ancestor([a, b]) for a in tree.tips] for b in tree.tips])
+    return weights[tips], kept[tips], variance[meet] * np.outer(kept[tips], kept[tips]) / kept[meet] ** 2
+
+
+def hansen_weights(regimes, alpha):
+    """With the root at its regime's optimum."""
+    weights, of_root, _ = dense_hansen(regimes, alpha, 1.0)
+    return weights + np.outer(of_root, np.eye(weights.shape[1])[0])

@@ -77,27 +77,35 @@ def _draw(hazard: float, exponent: float, widening: float, uniform: float) -> bo
     return uniform * math.sqrt(widening) < (1.0 - uniform) * math.expm1(hazard) * math.exp(exponent)
 
 
-@routine
-def _slide(branches: Branches, traits: Traits, node: int, rate: float, rng: np.random.Generator) -> bool:
-    """Offer to move an event between two of the three branches that meet at a node."""
-    events, choice = traits.events, rng.random()
+@inline
+def pick_slide(branches: Branches, events: np.ndarray, node: int, rng: np.random.Generator) -> tuple[int, int]:
+    """Two of the three branches that meet at a node: one with an event and one to take it, or else one twice."""
+    choice = rng.random()
     a = node if choice < 2 / 3 else node + 1
     b = node + 1 if choice < 1 / 3 else as_index(branches.second[node])
     source, target = (a, b) if events[a] else (b, a)
-    if events[a] == events[b] or branches.share[target] == 0.0:
+    return (a, a) if events[a] == events[b] or branches.share[target] == 0.0 else (source, target)
+
+
+@routine
+def _slide(branches: Branches, traits: Traits, node: int, rate: float, rng: np.random.Generator) -> bool:
+    """Offer to move an event between two of the three branches that meet at a node."""
+    events = traits.events
+    source, target = pick_slide(branches, events, node, rng)
+    if source == target:
         return False
-    before = _family(branches, traits, node)
+    before = family(branches, traits, node)
     events[source], events[target] = 0, 1
     prior_odds = math.expm1(rate * branches.share[target]) / math.expm1(rate * branches.share[source])
-    if rng.random() < prior_odds * math.exp(_family(branches, traits, node) - before):
+    if rng.random() < prior_odds * math.exp(family(branches, traits, node) - before):
         return True
     events[source], events[target] = 1, 0
-    _family(branches, traits, node)
+    family(branches, traits, node)
     return False
 
 
 @routine
-def _family(branches: Branches, traits: Traits, node: int) -> float:
+def family(branches: Branches, traits: Traits, node: int) -> float:
     """Refresh the messages of a node and its children, and return the part of the log likelihood that they affect."""
     total = 0.0
     for k in range(len(traits.paired)):

@@ -25,11 +25,10 @@ def new_scratch(branches: Branches, n_columns: int) -> np.ndarray:
 def fill_gram(
     branches: Branches, traits: Traits, k: int, columns: np.ndarray, scratch: np.ndarray, gram: np.ndarray
 ) -> float:
-    """Fill `gram` under trait k's covariance V with a root of zero, and return log |2 pi V|.
+    """Fill `gram` under trait k's covariance V, and return log |2 pi V|.
 
-    Column 0 must be the intercept. The trait's values and messages are overwritten.
+    For an unpaired trait, column 0 must be the intercept, and it stands for the root. The trait's messages are lost.
     """
-    traits.root[k] = 0.0
     if traits.paired[k]:
         log_norm, count = _paired_contrasts(branches, traits, k, columns, scratch)
     else:
@@ -83,11 +82,11 @@ def _paired_contrasts(
     paired, weight = as_flag(True), scratch[0]
     log_norm, product, count = 0.0, 1.0, 0
     for a in range(len(columns)):
-        contrast = scratch[3 + a]
+        contrast, log_norm, product, count = scratch[3 + a], 0.0, 1.0, 0
         for tip in range(len(branches.tip_nodes)):
             node = branches.tip_nodes[tip]
-            finish(traits, k, node, (columns[a, node], traits.noise[k, tip], 1.0, 0.0, 0.0), paired)
-        log_norm, product, count = 0.0, 1.0, 0
+            step = finish(traits, k, node, (columns[a, node], traits.noise[k, tip], 1.0, 0.0, 0.0), paired)
+            log_norm, product = accumulate(log_norm, product, step[2])
         for index in range(len(branches.splits)):
             node = branches.splits[index]
             message, split = gather(branches, traits, k, node, paired)
@@ -95,7 +94,7 @@ def _paired_contrasts(
             log_norm, product = accumulate(log_norm, product, split[2] * step[2])
             contrast[count], weight[count] = split[0], split[1]
             contrast[count + 1], weight[count + 1] = step[0], step[1]
-            count += 2 if traits.events[node] else 1
+            count += 2 if step[1] else 1
         contrast[count], weight[count] = traits.top[k, 0, 0], 1.0 / traits.top[k, 0, 1]
     return log_norm + math.log(product * TWO_PI / weight[count]), count
 

@@ -2,7 +2,7 @@
 
 A lineage's state is its trait x, or under Ornstein-Uhlenbeck the pair (x, optimum). Along a branch the optimum
 first jumps with variance `jump`, then x becomes `keep * x + (1 - keep) * optimum` plus noise of `variance`. An
-unpaired trait takes the jump itself.
+unpaired trait takes the jump itself. Or a shift, part-way along, replaces the optimum by a fresh draw.
 
 A message is the likelihood of the tips below a point: one pseudo-observation `mean ~ Normal(g x + (1 - g) optimum,
 spread)`, times `exp(shift * optimum - precision * optimum**2 / 2)`. This mixed form is exact for zero branches
@@ -15,18 +15,20 @@ sqrt(norm)`. What a caller ignores is compiled away.
 
 import math
 
-from phylocause.inference.jit import inline
+from phylocause.inference.jit import as_flag, inline
 
 type Message = tuple[float, float, float, float, float]  # mean, spread, g, precision, shift
 type Belief = tuple[
     float, float, float, float, float
 ]  # mean and variance of x; the optimum's mean, covariance, variance
 type Score = tuple[float, float, float, float, float]  # gradient in x, optimum; information xx, x-optimum, optimum
+type Shift = tuple[float, float, float, float]  # x kept before it and after it; the new optimum's mean and variance
 type Factor = tuple[float, float, float]  # contrast, weight, norm
 
 TWO_PI = 2 * math.pi
 # Far below rounding error, yet its square cannot underflow.
 _LEAST_G = 1e-60
+_LEAST_MEMORY = 1e-15
 
 
 @inline
@@ -99,6 +101,38 @@ def advance(belief: Belief, variance: float, keep: float, jump: float, paired: b
     oo += jump
     xx = keep * keep * xx + 2.0 * keep * pull * xo + pull * pull * oo + variance
     return keep * x + pull * optimum, xx, optimum, keep * xo + pull * oo, oo
+
+
+@inline
+def lift_shift(message: Message, variance: float, step: Shift) -> tuple[Message, Factor]:
+    """`lift` over a shift. Its factor is bilinear in the data only if the new optimum's mean is zero."""
+    mean, spread, g, precision, shift = message
+    early, late, level, unsure = step
+    if spread == math.inf:
+        return message, (0.0, 0.0, 1.0)
+    shrink, on_new = 1.0 / (1.0 + unsure * precision), 1.0 - g * late
+    spread += g * g * variance + on_new**2 * unsure * shrink
+    # Strong selection forgets all that came before the shift, and the floor keeps "all" from overflowing.
+    scale = max(g * late, _LEAST_MEMORY * math.sqrt(spread))
+    lifted = (
+        (mean - on_new * (level + unsure * shift) * shrink) / scale,
+        spread / scale**2,
+        max(early, _LEAST_G),
+        0.0,
+        0.0,
+    )
+    if level == 0.0:
+        return lifted, (shift, -unsure * shrink, scale**2 / shrink)
+    square = (precision * level - 2.0 * shift) * level - unsure * shrink * (shift - precision * level) ** 2
+    return lifted, (1.0, square, scale**2 / shrink)
+
+
+@inline
+def advance_shift(belief: Belief, variance: float, step: Shift) -> Belief:
+    """`advance` over a shift."""
+    early, late, level, unsure = step
+    x, xx, _, _, _ = advance(belief, 0.0, early, 0.0, as_flag(True))
+    return advance((x, xx, level, 0.0, unsure), variance, late, 0.0, as_flag(True))
 
 
 @inline

@@ -10,11 +10,14 @@ from phylocause.graphs.layout import Branches
 from phylocause.inference.gaussian.messages import (
     Belief,
     Message,
+    Shift,
     accumulate,
     advance,
+    advance_shift,
     along_jump,
     condition,
     lift,
+    lift_shift,
     merge,
 )
 from phylocause.inference.jit import as_flag, inline, kernel, routine
@@ -34,6 +37,7 @@ class Traits(NamedTuple):
     value: np.ndarray  # by tip; any finite number where missing
     noise: np.ndarray  # by tip; infinite where missing
     events: np.ndarray  # by node, for all traits
+    shifts: np.ndarray  # by node, the first three parts of a `Shift`, whose variance is `jump`; empty where events jump
     inside: np.ndarray  # the message at each node
     top: np.ndarray  # the same, at the start of its branch
     outside: np.ndarray  # the belief at each node, given the tips that are not below it
@@ -51,6 +55,7 @@ def new_traits(branches: Branches, count: int = 1) -> Traits:
         np.zeros((count, n_tips)),
         np.zeros((count, n_tips)),
         np.zeros(n_nodes, np.uint8),
+        np.zeros((0, 3)),
         np.empty((count, n_nodes, 5)),
         np.empty((count, n_nodes, 5)),
         np.empty((count, n_nodes, 5)),
@@ -77,10 +82,26 @@ def jump_on(traits: Traits, k: int, node: int) -> float:
 
 
 @inline
+def shift_on(traits: Traits, k: int, node: int) -> Shift:
+    return traits.shifts[node, 0], traits.shifts[node, 1], traits.shifts[node, 2], traits.jump[k]
+
+
+@inline
+def carry(traits: Traits, k: int, node: int, start: Belief, paired: bool) -> Belief:
+    """Carry a belief along a node's branch."""
+    if paired and len(traits.shifts) and traits.events[node]:
+        return advance_shift(start, traits.variance[k, node], shift_on(traits, k, node))
+    return advance(start, traits.variance[k, node], traits.keep[k, node], jump_on(traits, k, node), paired)
+
+
+@inline
 def finish(traits: Traits, k: int, node: int, message: Message, paired: bool) -> tuple[float, float, float]:
     """Store a node's message, at both ends of its branch."""
     write(traits.inside, k, node, message, paired)
-    top, factor = lift(message, traits.variance[k, node], traits.keep[k, node], jump_on(traits, k, node), paired)
+    if paired and len(traits.shifts) and traits.events[node]:
+        top, factor = lift_shift(message, traits.variance[k, node], shift_on(traits, k, node))
+    else:
+        top, factor = lift(message, traits.variance[k, node], traits.keep[k, node], jump_on(traits, k, node), paired)
     write(traits.top, k, node, top, paired)
     return factor
 
@@ -119,17 +140,19 @@ def arriving(branches: Branches, traits: Traits, k: int, node: int, paired: bool
 @inline
 def descend(branches: Branches, traits: Traits, k: int, node: int, paired: bool) -> Belief:
     """Store and return the belief at a node, given every tip that is not below it."""
-    start = arriving(branches, traits, k, node, paired)
-    belief = advance(start, traits.variance[k, node], traits.keep[k, node], jump_on(traits, k, node), paired)
+    belief = carry(traits, k, node, arriving(branches, traits, k, node, paired), paired)
     write(traits.outside, k, node, belief, paired)
     return belief
 
 
 @inline
 def _upward(branches: Branches, traits: Traits, k: int, paired: bool) -> float:
-    for tip in range(len(branches.tip_nodes)):
-        finish(traits, k, branches.tip_nodes[tip], (traits.value[k, tip], traits.noise[k, tip], 1.0, 0.0, 0.0), paired)
     squares, log_norm, product = 0.0, 0.0, 1.0
+    for tip in range(len(branches.tip_nodes)):
+        datum = (traits.value[k, tip], traits.noise[k, tip], 1.0, 0.0, 0.0)
+        norm = finish(traits, k, branches.tip_nodes[tip], datum, paired)[2]
+        if paired:
+            log_norm, product = accumulate(log_norm, product, norm)
     for index in range(len(branches.splits)):
         square, norm = close(branches, traits, k, branches.splits[index], paired)
         squares += square
@@ -146,7 +169,7 @@ def upward(branches: Branches, traits: Traits, k: int) -> float:
     return _upward(branches, traits, k, as_flag(False))
 
 
-# Rows of the table that `smooth` returns.
+# Rows of the table that `smooth` returns. The last four hold for jumps, not for shifts.
 (
     OTHERS_MEAN,  # x given the tips that are not below the node
     OTHERS_VARIANCE,
@@ -195,14 +218,14 @@ def _downward(branches: Branches, traits: Traits, k: int, table: np.ndarray) -> 
 
 @kernel
 def draw_states(branches: Branches, traits: Traits, k: int, normals: np.ndarray) -> np.ndarray:
-    """One joint draw of trait k at every node, given the tips, from two standard normals for each node.
+    """One joint draw of x and its optimum at every node, given the tips, from standard normals of the same shape.
 
     With all tips missing, this simulates the process.
     """
     upward(branches, traits, k)
     states = normals.copy()
     _draw_down(branches, traits, k, states)
-    return states[0]
+    return states
 
 
 @routine
@@ -211,7 +234,7 @@ def _draw_down(branches: Branches, traits: Traits, k: int, states: np.ndarray) -
     for node in range(len(branches.parent)):
         above = branches.parent[node]
         start = (states[0, above], 0.0, states[1, above], 0.0, 0.0) if node else (0.0, 0.0, 0.0, 0.0, 0.0)
-        belief = advance(start, traits.variance[k, node], traits.keep[k, node], jump_on(traits, k, node), paired)
+        belief = carry(traits, k, node, start, paired)
         if belief[1] > 0.0:
             belief = condition(belief, read(traits.inside, k, node, paired), paired)[0]
         x, xx, optimum, xo, oo = belief

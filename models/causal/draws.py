@@ -31,14 +31,17 @@ class State:
         return node.mean([self.parameters[parameter.key] for parameter in node.coefficients], values)
 
     def measurements(self, node: Node) -> tuple[np.ndarray, np.ndarray]:
-        """Each species' weighted mean and its variance, which is infinite where there is none."""
+        """Each species' estimate from its own measurements, and its variance: infinite where there are none."""
         trait = node.trait
         if node.within_sd is None:
             return trait.value, np.where(trait.observed, trait.known_variance, np.inf)
         weights = trait.groups[:, 0] / (self.parameters[node.within_sd.key] ** 2 + trait.groups[:, 3])
         with np.errstate(divide="ignore", invalid="ignore"):
             variance = 1 / np.bincount(trait.group_tip, weights, len(trait.value))
-            return np.bincount(trait.group_tip, weights * trait.groups[:, 1], len(variance)) * variance, variance
+            mean = np.bincount(trait.group_tip, weights * trait.groups[:, 1], len(variance)) * variance
+        return mean + node.drag(
+            {drag.cause: np.nan_to_num(self.values.get(drag.cause, 0.0)) for drag in node.drags}
+        ), variance
 
     def response(self, node: Node) -> tuple[np.ndarray, np.ndarray]:
         """The same, with each sampled true value in place of its measurement."""

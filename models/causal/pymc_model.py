@@ -8,23 +8,34 @@ import pymc as pm
 import pytensor.tensor as pt
 from pymc.exceptions import ImputationWarning
 
-from phylocause.models.causal.labels import grouped, variable_name
 from phylocause.models.causal.spec import Node, Spec
 from phylocause.models.distributions.branch_events import BranchEvents
+from phylocause.models.distributions.parameters import add_parameters
 from phylocause.models.distributions.phylo_normal import PhyloNormal
-from phylocause.models.priors import Parameter
+from phylocause.models.labels import variable_name
 from phylocause.models.variables import Factor
 
 
 def build_pymc(spec: Spec) -> pm.Model:
     with pm.Model() as model:
-        standardised = {parameter.key: _parameter(model, parameter) for parameter in spec.parameters}
-        in_units = spec.in_units(standardised)
-        arrays, coords = grouped(spec, in_units, pt.stack)
-        model.add_coords(coords)
-        for name, (dims, array) in arrays.items():
-            if dims:
-                pm.Deterministic(name, array, dims=dims)
+        in_units = add_parameters([p for p in spec.parameters if p.name != "intercept"], spec.parameters)
+        # The default prior is for the trait at its causes' means, and the variable is for causes at zero.
+        at_means = {
+            node.intercept.key: sum(
+                in_units[b.key] * p.centre for b, p in zip(node.slopes, node.predictors, strict=True)
+            )
+            for node in spec.nodes
+        }
+        shifts = {
+            node.intercept.key: -at_means[node.intercept.key] for node in spec.nodes if node.is_centred and node.slopes
+        }
+        in_units |= add_parameters([node.intercept for node in spec.nodes], spec.parameters, shifts)
+        standardised = {
+            p.key: (in_units[p.key] - shifts.get(p.key, 0.0) - np.float64(p.offset)) / np.float64(p.unit)
+            for p in spec.parameters
+        }
+        if "alpha" in model.named_vars:
+            pm.Deterministic("half_life", np.log(2) / model["alpha"], dims=model.named_vars_to_dims["alpha"])
         events = None
         if spec.has_events:
             events = BranchEvents("events", spec.layout, in_units["event_rate"])
@@ -32,16 +43,10 @@ def build_pymc(spec: Spec) -> pm.Model:
         values = {factor.name: _factor(spec, factor) for factor in spec.factors}
         for node in spec.nodes:
             mean = node.mean([standardised[parameter.key] for parameter in node.coefficients], values)
-            values[node.name] = _trait(spec, node, mean, in_units, events)
+            values[node.name] = _trait(
+                spec, node, mean, pt.zeros(len(spec.layout.tips)) + node.drag(values), in_units, events
+            )
     return model
-
-
-def _parameter(model: pm.Model, parameter: Parameter) -> Any:
-    name = variable_name(parameter.key) if parameter.element else parameter.key
-    if parameter.is_normal:
-        # Standardised, so that PyMC's starting values suit data in any units.
-        return pm.Normal(f"standardised {name}", *map(np.float64, parameter.standard_normal()))
-    return (model.register_rv(parameter.prior.dist(), name) - parameter.offset) / np.float64(parameter.unit)
 
 
 def _factor(spec: Spec, factor: Factor) -> Any:
@@ -51,7 +56,7 @@ def _factor(spec: Spec, factor: Factor) -> Any:
     return pt.as_tensor(levels)[unsure].set(pm.Categorical(variable_name(factor.name), p=factor.chances[unsure]))
 
 
-def _trait(spec: Spec, node: Node, mean: Any, in_units: dict[str, Any], events: Any) -> Any:
+def _trait(spec: Spec, node: Node, mean: Any, drag: Any, in_units: dict[str, Any], events: Any) -> Any:
     """Add a node's likelihood, and return its standardised true values."""
     trait, name, n_tips = node.trait, variable_name(node.name), len(spec.layout.tips)
     count, group_mean, squares, known = (trait.groups * [1, 1, trait.scale**2, trait.scale**2]).T
@@ -63,7 +68,8 @@ def _trait(spec: Spec, node: Node, mean: Any, in_units: dict[str, Any], events: 
     # A species' true value is integrated out, unless an outcome needs it or its individuals differ in their errors.
     is_free = spec.sampled(trait) | (np.bincount(trait.group_tip, minlength=n_tips) > 1)
     of_free = is_free[trait.group_tip]
-    tips = np.flatnonzero(spec.present(trait))
+    in_study_order = np.argsort(spec.layout.order)
+    tips = in_study_order[spec.present(trait)[in_study_order]]
     errors = pt.sqrt(variance / count)
     options = {node.shape.name: in_units[node.shape.key]} if node.shape else {}
     if node.jumps:
@@ -75,7 +81,7 @@ def _trait(spec: Spec, node: Node, mean: Any, in_units: dict[str, Any], events: 
         value = PhyloNormal(
             name,
             spec.layout,
-            trait.in_units(pt.zeros(n_tips) + mean)[tips],
+            trait.in_units(mean - drag * ~is_free)[tips],
             in_units[node.sigma.key],
             process=node.process.name,
             se=pt.zeros(n_tips)[trait.group_tip].inc(errors * ~of_free)[tips],
@@ -86,7 +92,12 @@ def _trait(spec: Spec, node: Node, mean: Any, in_units: dict[str, Any], events: 
     true = pt.zeros(n_tips)[tips].set(value)
     if of_free.any():
         measured = trait.in_units(group_mean[of_free])
-        pm.Normal(f"{name} measured", true[trait.group_tip[of_free]], errors[of_free], observed=measured)
+        pm.Normal(
+            f"{name} measured",
+            (true - trait.scale * drag)[trait.group_tip[of_free]],
+            errors[of_free],
+            observed=measured,
+        )
     return (true - trait.centre) / np.float64(trait.scale)
 
 

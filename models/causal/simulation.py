@@ -6,9 +6,9 @@ import numpy as np
 import xarray as xr
 
 from phylocause.models.causal.draws import State
-from phylocause.models.causal.labels import grouped, variable_name
 from phylocause.models.causal.results.prediction import draw_residuals, factor_levels
 from phylocause.models.causal.spec import Spec
+from phylocause.models.labels import grouped, variable_name
 
 
 def prior_states(spec: Spec, count: int, rng: np.random.Generator) -> Iterator[State]:
@@ -31,17 +31,19 @@ def simulate(spec: Spec, states: Iterable[State], rng: np.random.Generator) -> x
         values = {factor.name: factor_levels(state, factor, rng) for factor in spec.factors}
         row = spec.in_units(state.parameters) | {"n_events": len(state.events)}
         measured = {factor.name: np.array(factor.levels)[values[factor.name].astype(int)] for factor in spec.factors}
+        errors: dict[str, np.ndarray] = {}
         for node in spec.nodes:
             residuals = draw_residuals(layout, state.process(node), rng)[layout.branches.tip_nodes]
             values[node.name] = state.mean(node, values) + residuals
             error = np.sqrt(np.nan_to_num(state.measurements(node)[1], posinf=0.0)) * rng.standard_normal(len(order))
-            measured[node.name] = node.trait.in_units(values[node.name] + error)
+            errors[node.name] = error + sum(drag.loading * errors[drag.cause] for drag in node.drags)
+            measured[node.name] = node.trait.in_units(values[node.name] + errors[node.name])
         rows.append((row, measured))
 
     traits = {
         variable_name(name): (("draw", "species"), np.array([row[name][order] for _, row in rows]))
         for name in rows[0][1]
     }
-    arrays, coords = grouped(spec, {key: np.array([row[key] for row, _ in rows]) for key in rows[0][0]})
+    arrays, coords = grouped({key: np.array([row[key] for row, _ in rows]) for key in rows[0][0]})
     parameters = {name: (("draw", *dims), array) for name, (dims, array) in arrays.items()}
     return xr.Dataset(parameters | traits, coords=coords | {"species": layout.tree.tips})

@@ -17,6 +17,7 @@ from phylocause.graphs.layout import Layout
 from phylocause.inference.densities import LOG, LOGIT
 from phylocause.models.contrasts import contrast_scale
 from phylocause.models.design import Predictor, check_covariance, check_design, expand
+from phylocause.models.measurement import Drag, with_drags, with_rounding
 from phylocause.models.priors import Parameter, Prior, match_priors
 from phylocause.models.processes import Process, find_process
 from phylocause.models.variables import Continuous, Factor, Variable, read_variable, study_layout
@@ -35,6 +36,7 @@ class Node:
     sigma: Parameter
     shape: Parameter | None
     within_sd: Parameter | None
+    drags: tuple[Drag, ...]
     # The default intercept is the trait at its causes' means. A user's prior is for causes at zero.
     is_centred: bool = True
 
@@ -64,6 +66,10 @@ class Node:
         return sum(
             (b * column for b, column in zip(coefficients[1:], self.columns(values), strict=True)), coefficients[0]
         )
+
+    def drag(self, values: Mapping[str, Any]) -> Any:
+        """What to add to each species' measured mean, given the true values of its causes."""
+        return sum((drag.loading * (values[drag.cause] - drag.sampled_cause) for drag in self.drags), 0.0)
 
     def user_intercept(self, coefficients: Sequence[Any]) -> Any:
         shifts = self.shifts * self.is_centred
@@ -144,6 +150,7 @@ def specify(graph: nx.DiGraph, study: Study, priors: Mapping[str, Any] | None = 
         name: read_variable(study, layout, name, **{key: options.get(key) for key in ("family", "reference", "se")})
         for name, options in sorted(graph.nodes.items())
     }
+    variables |= {name: with_rounding(layout, v) for name, v in variables.items() if isinstance(v, Continuous)}
     factors = tuple(variable for variable in variables.values() if isinstance(variable, Factor))
     for factor in factors:
         if graph.in_degree(factor.name) or not graph.out_degree(factor.name):
@@ -194,7 +201,11 @@ def _node(
         raise InputError(f"`events` must be True or False, not {jumps!r}.")
     predictors = expand(name, terms_of(linked, name), variables)
     check_design(trait, predictors, trait.observed)
-    check_covariance(layout, trait, process, trait.exact | needed)
+    check_covariance(layout, trait, process, np.where(trait.exact, not trait.rounding, needed))
+
+    trait, drags = with_drags(
+        trait, [v for cause in linked.predecessors(name) if isinstance(v := variables[cause], Continuous)]
+    )
 
     slopes, change = [], contrast_scale(layout, trait.value) if predictors else 1.0
     for predictor in predictors:
@@ -227,6 +238,7 @@ def _node(
         half_normal("sigma", 2.0, trait.scale * process.sigma_unit(layout.height), 0.7),
         shapes[process.shape] if process.shape else None,
         half_normal("within_sd", 2.0, trait.scale, 0.5) if trait.has_individuals else None,
+        drags,
     )
 
 

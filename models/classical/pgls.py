@@ -8,7 +8,6 @@ from typing import Any
 import networkx as nx
 import numpy as np
 import pandas as pd
-from scipy.special import softmax, stdtr, stdtrit
 
 from phylocause.data.study import Study
 from phylocause.graphs.dags import dag, terms_of
@@ -16,54 +15,22 @@ from phylocause.graphs.errors import InputError, listing
 from phylocause.inference.gaussian.gram import gram_matrix, new_columns, new_scratch
 from phylocause.inference.gaussian.passes import new_traits
 from phylocause.inference.optimise import maximise
+from phylocause.models.classical.fits import LikelihoodFit, coefficient_table
 from phylocause.models.classical.sample import Sample, complete_sample
 from phylocause.models.design import check_covariance
 from phylocause.models.options import annotate
 from phylocause.models.processes import Process, find_process, set_process
 
 
-@dataclass(frozen=True, eq=False)
-class PGLS:
-    """A classical fit, in the user's units.
+@dataclass(frozen=True, eq=False, repr=False)
+class PGLS(LikelihoodFit):
+    """`r_squared` is one less the ratio of the residual to the total sum of squares. Both are generalised by the fitted
+    covariance, and the total is taken about the GLS mean."""
 
-    Attributes:
-        coefficients: `estimate`, `se`, `t`, `p_value` and a 95% interval, on n - p degrees of freedom.
-        parameters: `sigma2`, and any of `pagel_lambda`, `alpha`, `half_life`, `decay` and `sigma2_error`.
-        at_bound: The parameters that stopped at a limit of the search, and so are not estimates.
-        r_squared: One less the ratio of the residual to the total sum of squares, both generalised by the fitted
-            covariance, with the total taken about the GLS mean.
-    """
+    r_squared: float = field(kw_only=True)
 
-    outcome: str
-    process: str
-    method: str
-    coefficients: pd.DataFrame
-    parameters: dict[str, float]
-    at_bound: tuple[str, ...]
-    log_lik: float
-    n_params: int
-    n_species: int
-    r_squared: float
-    sample: Sample = field(repr=False)
-
-    @property
-    def aic(self) -> float:
-        return 2 * self.n_params - 2 * self.log_lik
-
-    @property
-    def aicc(self) -> float:
-        spare = self.n_species - self.n_params - 1
-        return self.aic + 2 * self.n_params * (self.n_params + 1) / spare if spare > 0 else math.inf
-
-    def __repr__(self) -> str:
-        parameters = (f"{k} {v:.4g}{' (at a bound)' * (k in self.at_bound)}" for k, v in self.parameters.items())
-        lines = [
-            f"PGLS of {self.outcome} on {self.n_species} species: {self.process}, {self.method}",
-            self.coefficients.to_string(float_format="{:.4g}".format),
-            ", ".join(parameters),
-            f"log likelihood {self.log_lik:.3f}, AIC {self.aic:.2f}, R-squared {self.r_squared:.3f}",
-        ]
-        return "\n".join([*lines, *self.sample.notes])
+    def _measures(self) -> str:
+        return f"{super()._measures()}, R-squared {self.r_squared:.3f}"
 
 
 class Likelihood:
@@ -198,8 +165,8 @@ def fit_sample(
         log_lik - likelihood.dof * math.log(scale) - likelihood.reml * log_stretch,
         len(coefficients) + len(axes.keys() | {"sigma2"}),
         likelihood.n,
-        float(1 - factor[-1, -1] ** 2 / (factor[-1, 1:] @ factor[-1, 1:])),
         sample,
+        r_squared=float(1 - factor[-1, -1] ** 2 / (factor[-1, 1:] @ factor[-1, 1:])),
     )
 
 
@@ -227,11 +194,8 @@ def _coefficients(sample: Sample, likelihood: Likelihood, factor: np.ndarray) ->
     dof = likelihood.n - len(change)
     estimate, se = back @ factor[-1, :-1], np.linalg.norm(back, axis=1) * math.sqrt(likelihood.dof / dof)
     estimate[0] += sample.outcome.centre
-    margin = stdtrit(dof, 0.975) * se
-    table = [estimate, se, estimate / se, 2 * stdtr(dof, -np.abs(estimate / se)), estimate - margin, estimate + margin]
     names = ["Intercept", *(predictor.name for predictor in sample.predictors)]
-    frame = pd.DataFrame(np.transpose(table), names, ["estimate", "se", "t", "p_value", "low", "high"])
-    return frame, float(np.linalg.slogdet(change)[1])
+    return coefficient_table(names, estimate, se, dof), float(np.linalg.slogdet(change)[1])
 
 
 def _raw_from_standardised(sample: Sample) -> np.ndarray:
@@ -247,27 +211,3 @@ def _raw_from_standardised(sample: Sample) -> np.ndarray:
         for key, weight in terms:
             change[keys.index(tuple(sorted(key))), j] += weight
     return change
-
-
-def aic_weights(fits: Mapping[str, PGLS] | Sequence[PGLS], *, corrected: bool = False) -> pd.DataFrame:
-    """Akaike weights of fits to the same outcome in the same species, best first. `corrected` uses AICc."""
-    if not isinstance(fits, Mapping):
-        fits = {f"{number}: {fit.process}": fit for number, fit in enumerate(fits, 1)}
-    if not fits:
-        raise InputError("There are no fits to compare. Pass a list or a dictionary of them.")
-    first = next(iter(fits.values()))
-    for name, fit in fits.items():
-        own, theirs = fit.sample.outcome, first.sample.outcome
-        same_species = fit.sample.layout.tips == first.sample.layout.tips
-        if not same_species or not np.allclose(
-            own.in_units(own.value), theirs.in_units(theirs.value), atol=1e-9 * own.scale
-        ):
-            raise InputError(f"'{name}' has other data than the first fit. Fit the same outcome in the same species.")
-        same_causes = set(fit.coefficients.index) == set(first.coefficients.index)
-        if fit.method != first.method or (fit.method == "REML" and not same_causes):
-            raise InputError(f"'{name}' cannot be compared: REML needs the same causes in every fit. Use method='ML'.")
-    rows = {name: (fit.log_lik, fit.n_params, fit.aicc if corrected else fit.aic) for name, fit in fits.items()}
-    criterion = "aicc" if corrected else "aic"
-    table = pd.DataFrame(list(rows.values()), list(rows), ["log_lik", "n_params", criterion]).sort_values(criterion)
-    delta = table[criterion] - table[criterion].min()
-    return table.assign(delta=delta, weight=softmax(-delta.to_numpy() / 2))

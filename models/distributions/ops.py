@@ -109,7 +109,7 @@ def _simulate(inputs: Inputs) -> np.ndarray:
     indices, reals, tips, normals, noise, events, settings = inputs
     branches, traits = _prepare((indices, reals, tips[:0], normals, noise, events, settings))
     n_nodes = len(branches.parent)
-    states = draw_states(branches, traits, as_index(0), normals[: 2 * n_nodes].reshape(2, n_nodes))
+    states = draw_states(branches, traits, as_index(0), normals[: 2 * n_nodes].reshape(2, n_nodes))[0]
     draw = np.empty(len(tips))
     for index in range(len(tips)):
         draw[index] = states[branches.tip_nodes[tips[index]]] + np.sqrt(noise[index]) * normals[2 * n_nodes + index]

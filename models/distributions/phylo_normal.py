@@ -67,6 +67,12 @@ class PhyloNormal(pm.Continuous):
             dims = kwargs.get("dims")
             if dims is not None:
                 _check_coordinates(dims if isinstance(dims, str) else dims[-1], names)
+            means = (*args[:1], kwargs.get("mu", 0.0), kwargs.get("se", 0.0))
+            if list(observed.index) != names and any(np.ndim(v) and not isinstance(v, pd.Series) for v in means):
+                raise InputError(
+                    "`observed` is not in the order of the tips, so it is unclear which order `mu` or `se` is in. Sort "
+                    "your table with .loc[tree.tips], or pass its order as tips=table.index."
+                )
             observed = _by_name(observed, names, "observed")
         return super().__new__(cls, name, tree, *args, observed=observed, **kwargs)
 
@@ -98,6 +104,10 @@ class PhyloNormal(pm.Continuous):
 
         def per_tip(value: Any, what: str) -> Any:
             tensor = pt.as_tensor(_by_name(value, names, what) if isinstance(value, pd.Series) else value)
+            if tensor.ndim and tensor.type.shape[-1] not in (None, 1, len(names)):
+                raise InputError(
+                    f"`{what}` has {tensor.type.shape[-1]} values for {len(names)} tips. Give one for each."
+                )
             return pt.zeros(len(names)) + tensor
 
         settings = (

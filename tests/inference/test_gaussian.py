@@ -97,7 +97,7 @@ def test_draws_have_the_conditional_distribution(name, process):
     seen, joint = observed(traits, covariance)
 
     def draw(normals):
-        return passes.draw_states(layout.branches, traits, 0, normals.reshape(2, -1))[layout.branches.tip_nodes]
+        return passes.draw_states(layout.branches, traits, 0, normals.reshape(2, -1))[0, layout.branches.tip_nodes]
 
     mean = draw(np.zeros(2 * layout.n_nodes))
     factor = np.array([draw(unit) - mean for unit in np.eye(2 * layout.n_nodes)])

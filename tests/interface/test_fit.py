@@ -1,5 +1,7 @@
 """Tables, predictions, simulation and diagnostics of a fit."""
 
+import pickle
+
 import arviz as az
 import numpy as np
 import pandas as pd
@@ -177,3 +179,16 @@ def test_a_second_study_compiles_nothing(fit, tmp_path):
 def test_progress_bars_show_on_request(capsys):
     pc.Model("x -> y", STUDY).fit(seed=1, progress=True)
     assert "With events     100%" in capsys.readouterr().err
+
+
+def test_new_rows_are_matched_as_a_table_is_and_never_by_row_number():
+    tree = STUDY.tree.rename({tip: f"Genus_sp{i}" if i else "1" for i, tip in enumerate(STUDY.species)})
+    fit = pc.Model("x -> y", pc.Study(tree, STUDY.traits.set_axis(tree.tips)), events=False).fit(seed=1)
+    assert not fit.predict(pd.DataFrame({"x": [0.0, 0.0]}))["in_tree"].any()
+    assert list(fit.predict(pd.DataFrame({"x": 0.0, "Species": ["Genus sp3", "other"]}))["in_tree"]) == [True, False]
+
+
+def test_a_fit_and_its_model_can_be_sent_to_another_process(fit):
+    assert fit.pymc
+    copy = pickle.loads(pickle.dumps(fit))
+    pd.testing.assert_frame_equal(copy.effects(), copy.model.fit(seed=1).effects())

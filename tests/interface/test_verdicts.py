@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pymc as pm
 import pytest
 
 import phylocause as pc
@@ -89,6 +90,7 @@ def test_a_slope_that_only_a_fast_clade_supplies_is_not_replicated():
     agreeing = signs * np.where(np.arange(100) < 60, 1, -1)
     frame = pd.DataFrame({"x": [*signs, *(5 * signs)], "y": [*np.repeat([1.0, -1.0], 50), *(5 * agreeing)]}, tree.tips)
     frame.iloc[100:, 1] -= 0.1 * signs
+    frame += np.random.default_rng(0).normal(0, 1e-3, frame.shape)
     fit = pc.Model("x -> y", pc.Study(tree, frame)).fit(seed=1)
     effect = fit.effects().loc["x -> y"]
     assert effect["low"] > 0
@@ -168,3 +170,51 @@ def test_the_priors_scale_is_the_median_contrast_whatever_the_names_in_a_polytom
     assert contrast_scale(layout, study.traits["x"].to_numpy()[layout.order]) == pytest.approx(expected)
     star, values = lay_out(pc.simulate.star(9)), np.random.default_rng(0).normal(size=9)
     assert contrast_scale(star, values) == pytest.approx(contrast_scale(star, np.roll(values, 4)))
+
+
+@pytest.mark.parametrize("prior", [pm.HalfNormal.dist(1), pm.Normal.dist(0.75, 0.05)])
+def test_a_prior_cannot_make_noise_replicated(prior):
+    for slope, verdict in ((0.0, "unsupported"), (0.8, "replicated")):
+        fit = pc.Model("x -> y", small_study(60, slope=slope), priors={"effect": prior}).fit(seed=1)
+        assert fit.effects().loc["x -> y", "low"] > 0
+        assert fit.effects().loc["x -> y", "verdict"] == verdict
+        assert ("only its prior" in fit.summary()) == (not slope)
+
+
+def test_filled_in_causes_are_not_replicates():
+    study = small_study(16, slope=1.0)
+    traits = study.traits.assign(x=study.traits["x"].where(np.arange(16) % 5 == 0))
+    record = pc.Model("x -> y", pc.Study(study.tree, traits), process="iid", events=False).fit(seed=1)._record
+    assert record.main.replicates["x -> y"].count <= 4
+
+
+def test_a_factor_that_differs_from_another_in_one_species_is_not_replicated():
+    tree, a = pc.simulate.yule(50, seed=1), np.random.default_rng(1).integers(2, size=50)
+    b = np.where(np.arange(50) == a.argmin(), 1, a)
+    y = 0.2 * pc.simulate.traits(tree, "y", seed=1).traits["y"] + 2 * b
+    fit = pc.Model("a + b -> y", pc.Study(tree, pd.DataFrame({"a": a, "b": b, "y": y}))).fit(seed=1)
+    assert fit.effects().loc["b[1] -> y", "verdict"] == fit.contrasts()["verdict"].iloc[1] == "singular"
+    assert tree.tips[a.argmin()] in fit.summary()
+
+
+def test_a_count_with_many_ties_is_taken_as_rounded():
+    study = small_study(100, slope=0.0)
+    count = np.round(np.maximum(study.traits["x"] - study.traits["x"].median(), 0) * 2)
+    frame = pd.DataFrame({"count": count, "w": count + 0.1 * study.traits["y"]})
+    with pytest.warns(pc.InputWarning, match="rounded to steps of 1"):
+        fit = pc.Model("w -> count", pc.Study(study.tree, frame)).fit(seed=1)
+    assert fit.converged
+    assert fit.effects().loc["w -> count", "log_bf"] > 30
+
+
+def test_a_slope_within_species_is_not_taken_for_one_between_them():
+    rng, tree = np.random.default_rng(2), pc.simulate.yule(100, seed=2)
+    true = pc.simulate.traits(tree, "x; y", seed=2).traits
+    rows = true.loc[true.index.repeat(3)]
+    rows = rows + rng.normal(0, 0.8, (300, 1)) + rng.normal(0, 0.15, (300, 2))
+    with pytest.warns(pc.InputWarning, match="individuals"):
+        study = pc.Study(tree, rows)
+    effect = pc.Model("x -> y", study, process="brownian", events=False).fit(seed=1).parameters().loc["effect[x -> y]"]
+    assert (
+        effect["low"] < 0 < effect["high"] < pc.pgls(pc.Study(tree, study.traits), "y ~ x").coefficients.loc["x", "low"]
+    )

@@ -7,15 +7,17 @@ import numpy as np
 import pandas as pd
 import pymc as pm
 import pytest
+from pymc.model.transform.conditioning import remove_value_transforms
 from scipy import stats
 from scipy.special import logsumexp, softmax
 
 import phylocause as pc
-from phylocause.inference.densities import IDENTITY, LOG, log_priors
+from phylocause.inference.densities import LOG, log_priors
 from phylocause.inference.jit import kernel
-from phylocause.models.causal.sampler.chains import Chains
+from phylocause.models.causal.sampler.chains import CausalChains
 from phylocause.models.causal.sampler.likelihood import refresh_node
 from phylocause.models.causal.sampler.state import column_parameters
+from phylocause.models.labels import grouped
 from support import assert_mean, dense_covariance, dense_kernel, small_study
 
 
@@ -145,14 +147,16 @@ def test_pymc_and_the_kernel_agree_in_log_density(process):
         "sigma[y]": pm.Gamma.dist(2, 1),
     }
     model = messy_model(process=process, priors=priors, se={"x": "x_se"})
-    spec, logp, gaps = model._spec, model.pymc.compile_logp(jacobian=False, mode="FAST_COMPILE"), []
+    plain = remove_value_transforms(model.pymc)
+    spec, logp, gaps = model._spec, plain.compile_logp(mode="FAST_COMPILE"), []
     for seed in range(4):
         rng = np.random.default_rng(seed)
         pinned = {p.key: rng.normal() for node in spec.nodes for p in node.coefficients}
-        chains = Chains(spec, [rng], 1, pinned=pinned)
+        chains = CausalChains(spec, [rng], 1, pinned=pinned)
         [chain], problem = chains.chains, chains.problem
         chain.traits.events[:] = rng.random(spec.layout.n_nodes) < 5 * spec.layout.branches.share
         point, scalars = {"events": chain.traits.events.astype(int)}, list(itertools.chain(*chains.blocks))
+        standardised, in_order = dict(pinned), np.argsort(spec.layout.order)
 
         ours = node_log_likelihoods(problem, chain)
         for index, (parameter, u) in enumerate(zip(scalars, chain.u, strict=True)):
@@ -160,27 +164,27 @@ def test_pymc_and_the_kernel_agree_in_log_density(process):
             ours += log_priors(problem.priors, index, np.array([u]))[0] - np.log(
                 value * (1 if parameter.link == LOG else 1 - value)
             )
-            point[model.pymc.rvs_to_values[model.pymc[parameter.key]].name] = u + np.log(parameter.unit)
+            standardised[parameter.key] = value
         hazard = np.exp(chain.u[-1]) * spec.layout.branches.share
         ours += stats.bernoulli.logpmf(chain.traits.events, -np.expm1(-hazard)).sum()
         for parameter in filter(None, column_parameters(spec)):
-            assert parameter.link == IDENTITY
             value = pinned[parameter.key]
-            if parameter.is_normal:
-                ours, point[f"standardised {parameter.key}"] = (
-                    ours + stats.norm.logpdf(value, *parameter.standard_normal()),
-                    value,
-                )
-            else:
-                ours, point[parameter.key] = ours + stats.laplace.logpdf(value * parameter.unit), value * parameter.unit
+            is_normal = parameter.is_normal
+            ours += (
+                stats.norm.logpdf(value, *parameter.standard_normal())
+                if is_normal
+                else stats.laplace.logpdf(value * parameter.unit)
+            )
+        in_units = spec.in_units(standardised)
+        point |= in_units | {name: array for name, (_, array) in grouped(in_units)[0].items()}
         x, m, _, g = spec.variables
         for name, trait, values in (("x_unobserved", x, chain.values[0]), ("m", m, chain.values[1])):
-            point[name] = trait.in_units(values[spec.sampled(trait)])
+            point[name] = trait.in_units(values[in_order][spec.sampled(trait)[in_order]])
         noisy, unsure = spec.sampled(x) & x.observed, spec.sampled(g)
         ours += stats.norm.logpdf(x.value[noisy], chain.values[0, noisy], np.sqrt(x.known_variance[noisy])).sum()
         point["g"] = chain.values[3, unsure].astype(int)
         ours += np.log(g.chances[unsure, point["g"]]).sum()
-        gaps.append(logp(point) - ours)
+        gaps.append(logp({value.name: point[value.name] for value in plain.value_vars}) - ours)
     assert np.isfinite(gaps).all()
     assert np.ptp(gaps) < 1e-7
 
@@ -236,10 +240,24 @@ def test_the_sampler_is_calibrated_on_its_own_prior():
         truth = simulated.isel(draw=number)
         frame = truth[["x", "y"]].to_dataframe()
         spec = pc.Model("x -> y", pc.Study(study.tree, frame), priors=template._spec.given_priors)._spec
-        chains = Chains(spec, rng.spawn(1), 1)
+        chains = CausalChains(spec, rng.spawn(1), 1)
         chains.warm_up()
         draws = chains.sample(50, 20).in_units
         last = [[key for key in draws if key.split("[")[0] == name][-1] for name in names]
         pairs = [(draws[key], truth[name].values.ravel()[-1]) for key, name in zip(last, names, strict=True)]
         ranks.append([((d < true).sum() + rng.random() * (1 + (d == true).sum())) / 51 for d, true in pairs])
     assert min(stats.kstest(column, "uniform").pvalue for column in np.transpose(ranks)) > 0.001 / len(names)
+
+
+def test_pymcs_own_tools_work_on_the_model():
+    study = small_study(20)
+    model = pc.Model("x -> y", study, events=False)
+    fit, quick = model.fit(seed=1), {"mode": "FAST_COMPILE"}
+    assert list(model.pymc.coords["species"]) == study.species
+    thinned = fit.idata.isel(draw=slice(None, None, 10), missing_dims="ignore")
+    theirs = pm.sample_posterior_predictive(thinned, model.pymc, random_seed=1, progressbar=False, compile_kwargs=quick)
+    spread = fit.simulate(400, seed=1)["y"].std("species")
+    assert_mean(theirs.posterior_predictive["y"].std("species"), spread.mean(), spread.std() / 20)
+    forced = pm.do(model.pymc, {"effect": np.array([500.0])})
+    x, y = pm.draw([forced["x"], forced["y"]], random_seed=1, **quick)
+    assert np.polyfit(x, y, 1)[0] == pytest.approx(500, rel=0.05)

@@ -75,6 +75,8 @@ def test_a_series_is_matched_by_name_and_other_tips_are_integrated_out():
         pc.PhyloNormal("y", TREE, tips=tips, observed=series.sort_index())
         with pytest.raises(pc.InputError, match="no entry for 'e'"):
             pc.PhyloNormal("z", TREE, observed=series.drop("e"))
+        with pytest.raises(pc.InputError, match="which order"):
+            pc.PhyloNormal("z", TREE, VALUES, observed=series.sort_index())
     expected = multivariate_normal.logpdf(series[tips], cov=TREE.covariance().loc[tips, tips])
     assert model.logp().eval(mode="FAST_COMPILE") == pytest.approx(expected)
 

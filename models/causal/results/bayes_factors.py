@@ -4,10 +4,11 @@ import math
 
 import numpy as np
 
+from phylocause.inference.chains import WARM_UP
 from phylocause.inference.evidence import Estimate, grid_normalisers, log_density_ratio, normal_normalisers, path
 from phylocause.inference.settings import Settings
 from phylocause.models.causal.draws import Draws
-from phylocause.models.causal.sampler.chains import WARM_UP, Chains
+from phylocause.models.causal.sampler.chains import CausalChains
 from phylocause.models.causal.spec import Node
 from phylocause.models.priors import Parameter, prior_density
 
@@ -33,7 +34,9 @@ def log_bayes_factor(draws: Draws, node: Node, slope: Parameter, settings: Setti
     at_median = log_density_ratio(score, information, normalisers, median)
     width = math.sqrt(node.trait.observed.sum() / np.median(information))
     climbs = _climb(draws, slope, *path(median, width, _PATH_POINTS), settings)
-    return Estimate(float(climbs.mean()) - at_median.value, math.hypot(climbs.std(ddof=1) / 2, at_median.error))
+    value, error = float(climbs.mean()) - at_median.value, math.hypot(climbs.std(ddof=1) / 2, at_median.error)
+    # Chains that disagree this much have fallen into different modes, and their mean means nothing.
+    return Estimate(value if error < 1 + 0.05 * abs(value) else math.nan, error)
 
 
 def _climb(draws: Draws, slope: Parameter, points: np.ndarray, weights: np.ndarray, settings: Settings) -> np.ndarray:
@@ -41,7 +44,9 @@ def _climb(draws: Draws, slope: Parameter, points: np.ndarray, weights: np.ndarr
     iterations = int(np.clip(150_000 // len(draws.spec.layout.tips), 40, 250))
     rngs, totals = settings.generators(2, 4), np.zeros((2, 2))
     for side, direction in enumerate((1, -1)):
-        chains = Chains(draws.spec, rngs[2 * side : 2 * side + 2], settings.cores, pinned={slope.key: points[-side]})
+        chains = CausalChains(
+            draws.spec, rngs[2 * side : 2 * side + 2], settings.cores, pinned={slope.key: points[-side]}
+        )
         chains.warm_up(WARM_UP[:2])
         for point, weight in zip(points[::direction], weights[::direction], strict=True):
             chains.pin(slope.key, point)

@@ -21,8 +21,7 @@ def branch_table(layout: Layout, probability: np.ndarray, **columns: np.ndarray)
     """A row for each branch, most probable first, from arrays by node."""
     rows = np.flatnonzero((layout.row == np.arange(layout.n_nodes)) & ~layout.is_filler)[1:]
     rows = rows[np.argsort(-probability[rows], kind="stable")]
-    clades = np.fromiter(map(layout.clade, rows.tolist()), dtype=object, count=len(rows))
-    table = {"clade": clades, "probability": probability[rows], "n_species": layout.size[rows]}
+    table = {"clade": layout.clades(rows), "probability": probability[rows], "n_species": layout.size[rows]}
     return pd.DataFrame(table | {name: values[rows] for name, values in columns.items()})
 
 

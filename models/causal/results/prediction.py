@@ -5,6 +5,7 @@ import pandas as pd
 
 from phylocause.graphs.errors import InputError, listing
 from phylocause.graphs.layout import Layout
+from phylocause.graphs.tree import plain_name
 from phylocause.inference.gaussian.passes import OTHERS_MEAN, OTHERS_VARIANCE, Traits, draw_states, smooth
 from phylocause.inference.parsimony import parsimony
 from phylocause.models.causal.draws import Draws, State
@@ -14,7 +15,7 @@ from phylocause.models.variables import Factor, Variable, apply_transform, find_
 
 
 def draw_residuals(layout: Layout, traits: Traits, rng: np.random.Generator) -> np.ndarray:
-    return draw_states(layout.branches, traits, 0, rng.standard_normal((2, layout.n_nodes)))
+    return draw_states(layout.branches, traits, 0, rng.standard_normal((2, layout.n_nodes)))[0]
 
 
 def factor_levels(state: State, factor: Factor, rng: np.random.Generator) -> np.ndarray:
@@ -33,6 +34,7 @@ def _draw_everywhere(draws: Draws, target: Node, nodes: np.ndarray, rng: np.rand
         for node in spec.nodes[: spec.nodes.index(target) + 1]:
             residuals = draw_residuals(layout, state.conditioned(node), rng)
             values[node.name] = state.mean(node, values) + residuals
+            values[node.name][layout.branches.tip_nodes[node.trait.exact]] = node.trait.value[node.trait.exact]
         rows.append(values[target.name][nodes])
     return target.trait.in_units(np.array(rows))
 
@@ -60,7 +62,7 @@ def predict_new(draws: Draws, node: Node, frame: pd.DataFrame, rng: np.random.Ge
     layout = draws.spec.layout
     causes = {variable.name: variable for predictor in node.predictors for variable, _ in predictor.parts}
     values = {name: _read_cause(variable, frame) for name, variable in causes.items()}
-    tips = pd.Index(layout.tips).get_indexer(frame.index.astype(str))
+    tips = _tips_named(layout, frame)
     places, deepest = layout.branches.tip_nodes[tips], layout.branches.depth.argmax()
     rows = []
     for state in draws.states():
@@ -71,6 +73,15 @@ def predict_new(draws: Draws, node: Node, frame: pd.DataFrame, rng: np.random.Ge
         new = spread * rng.standard_normal(len(frame))
         rows.append(state.mean(node, values) + np.where(tips >= 0, residuals, new))
     return describe(node.trait.in_units(np.array(rows)), frame.index).assign(in_tree=tips >= 0)
+
+
+def _tips_named(layout: Layout, frame: pd.DataFrame) -> np.ndarray:
+    """Each row's tip or -1, by its `species` column or else its index. Mere row numbers name nothing."""
+    names = next((frame[column] for column in frame if str(column).casefold() == "species"), frame.index)
+    if isinstance(names, pd.RangeIndex):
+        return np.full(len(frame), -1)
+    places = {plain_name(tip).casefold(): number for number, tip in enumerate(layout.tips)}
+    return np.array([places.get(plain_name(str(name)).casefold(), -1) for name in names], np.int64)
 
 
 def _read_cause(variable: Variable, frame: pd.DataFrame) -> np.ndarray:

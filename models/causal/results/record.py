@@ -9,24 +9,21 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from phylocause.inference.densities import unconstrain
-from phylocause.inference.diagnostics import Diagnostics, information_gain
+from phylocause.inference.diagnostics import Diagnostics
 from phylocause.inference.evidence import Estimate
 from phylocause.inference.settings import Progress, Settings
 from phylocause.models.causal.draws import Draws
-from phylocause.models.causal.labels import with_half_lives
 from phylocause.models.causal.results.bayes_factors import log_bayes_factor
 from phylocause.models.causal.results.estimands import Estimand
 from phylocause.models.causal.results.events import event_table
-from phylocause.models.causal.results.replicates import Replicates, count_changes, count_replicates
-from phylocause.models.causal.results.verdicts import Judgement, Verdict, judge
-from phylocause.models.causal.sampler.converge import converge
+from phylocause.models.causal.results.replicates import Replicates, count_changes, count_differences, count_replicates
+from phylocause.models.causal.results.verdicts import judge
+from phylocause.models.causal.sampler.chains import sample_spec
 from phylocause.models.causal.spec import Node, Spec
-from phylocause.models.priors import prior_density
-from phylocause.models.summaries import describe
-
-# A normal posterior with 60% of its prior's SD has gained this many nats.
-BARELY_INFORMED = 0.2
+from phylocause.models.labels import with_half_lives
+from phylocause.models.priors import information_gains
+from phylocause.models.summaries import describe, parameter_table
+from phylocause.models.verdicts import Judgement, Verdict
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,20 +54,7 @@ class Analysis:
 
     @cached_property
     def information_gain(self) -> Mapping[str, float]:
-        return self.known.get("information_gain") or self._information_gain()
-
-    def _information_gain(self) -> dict[str, float]:
-        gains = {}
-        for parameter in self.draws.spec.parameters:
-            u = unconstrain(parameter.link, self.draws.values[parameter.key].ravel())
-            u = u[np.isfinite(u)]
-            if parameter.is_normal:
-                mean, sd = parameter.standard_normal()
-                log_prior = -0.5 * ((u - mean) / sd) ** 2 - math.log(sd * math.sqrt(2 * math.pi))
-            else:
-                log_prior = prior_density(parameter, u)
-            gains[parameter.key] = information_gain(u, log_prior)
-        return gains
+        return self.known.get("information_gain") or information_gains(self.draws.spec.parameters, self.draws.values)
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,18 +112,27 @@ class CausalRecord:
             (estimand, self._limiting_replicates(node, estimand))
             for estimand, (node, *_) in zip(self.arrows, self.spec.arrows, strict=True)
         ]
+        limits = {(estimand.node, int(estimand.weights.argmax())): replicates for estimand, replicates in cases}
+        # A contrast with the reference is that level's own effect.
+        contrasts = [
+            (e, limits[e.node, int(e.weights.argmax())] if e.weights.min() >= 0 else replicates)
+            for e, replicates in self.contrasts
+        ]
         return {
             estimand.name: Judgement(Verdict.UNCONVERGED)
             if self.problems
             else judge(estimand, self.main.draws, self.ordinary.draws, replicates)
-            for estimand, replicates in cases + self.contrasts
+            for estimand, replicates in cases + contrasts
         }
 
     def _limiting_replicates(self, node: Node, estimand: Estimand) -> Replicates:
-        """A level is measured against the reference, so a reference that arose once makes every level singular."""
-        factors = [factor for factor, _ in node.predictors[int(estimand.weights.argmax())].indicators]
-        references = [count_changes(self.spec, node, [(factor, 0)]) for factor in factors]
-        return min([self.main.replicates[estimand.name], *references], key=lambda replicates: replicates.count)
+        """A level is measured against its reference, and beside the other factors, so either can make it singular."""
+        counts = [self.main.replicates[estimand.name]]
+        others = [other.indicators[0] for other in node.predictors if len(other.parts) == 1 and other.indicators]
+        for factor, level in node.predictors[int(estimand.weights.argmax())].indicators:
+            counts.append(count_changes(self.spec, node, [(factor, 0)]))
+            counts += [count_differences(self.spec, node, (factor, level), o) for o in others if o[0] is not factor]
+        return min(counts, key=lambda replicates: replicates.count)
 
     def estimates(self, events: bool) -> pd.DataFrame:
         return self._estimates(self.arrows, self.analysis(events).draws)
@@ -165,10 +158,9 @@ class CausalRecord:
 
     def parameter_table(self, events: bool) -> pd.DataFrame:
         analysis = self.analysis(events)
-        values = with_half_lives(analysis.draws.in_units)
-        table = describe(np.column_stack([value.ravel() for value in values.values()]), list(values))
-        gains = pd.Series(analysis.information_gain, name="information_gain")
-        return table.join(analysis.diagnostics.table).join(gains).rename_axis("parameter")
+        return parameter_table(
+            with_half_lives(analysis.draws.in_units), analysis.diagnostics, analysis.information_gain
+        )
 
     @cached_property
     def event_table(self) -> pd.DataFrame:
@@ -176,7 +168,7 @@ class CausalRecord:
 
 
 def fit_spec(spec: Spec, settings: Settings, progress: Progress) -> CausalRecord:
-    ordinary = Analysis(*converge(spec.without_events(), settings, progress), settings)
+    ordinary = Analysis(*sample_spec(spec.without_events(), settings, progress), settings)
     return CausalRecord(
-        Analysis(*converge(spec, settings, progress), settings) if spec.has_events else ordinary, ordinary
+        Analysis(*sample_spec(spec, settings, progress), settings) if spec.has_events else ordinary, ordinary
     )

@@ -34,8 +34,18 @@ def count_changes(spec: Spec, node: Node, indicators: list[tuple[Factor, int]]) 
     """The least number of changes into or out of a level, or a combination of levels."""
     may_be_in = np.all([factor.allowed[:, level] for factor, level in indicators], axis=0)
     must_be_in = may_be_in & np.all([factor.exact for factor, _ in indicators], axis=0)
+    return _parsimony(spec, node, np.column_stack([~must_be_in, may_be_in]))
+
+
+def count_differences(spec: Spec, node: Node, a: tuple[Factor, int], b: tuple[Factor, int]) -> Replicates:
+    """The least number of changes in whether two factors' levels go together. Only those tell their effects apart."""
+    differ = a[0].allowed[:, a[1]] != b[0].allowed[:, b[1]]
+    return _parsimony(spec, node, np.column_stack([~differ, differ]) | ~(a[0].exact & b[0].exact)[:, None])
+
+
+def _parsimony(spec: Spec, node: Node, allowed: np.ndarray) -> Replicates:
     # A species without the outcome says nothing about the effect, so it cannot add a replicate.
-    allowed = np.column_stack([~must_be_in, may_be_in]) | ~node.trait.observed[:, None]
+    allowed = allowed | ~node.trait.observed[:, None]
     count, states = parsimony(spec.layout.branches, allowed)
     changed = spec.layout.row[states != states[spec.layout.branches.parent]]
     return Replicates(float(count), tuple(np.unique(changed)[:3].tolist()))
@@ -46,11 +56,15 @@ def _effective_branches(draws: Draws, node: Node, index: int) -> Replicates:
     layout, branches = draws.spec.layout, draws.spec.layout.branches
     cause = draws.spec.node(min(variable.name for variable in node.predictors[index].continuous))
     others = [column for column in range(len(node.predictors) + 1) if column != index + 1]
+    # A value that was filled in from the outcome is no evidence about the effect.
+    measured = np.all([variable.observed for variable in (node.trait, *node.predictors[index].continuous)], axis=0)
+    if measured.sum() <= len(others):
+        return Replicates(0.0, ())
     counts, mean_shares = [], np.zeros(layout.n_nodes)
     for state in draws.states(_STATES):
         design = state.design(node)[[*others, index + 1]]
         traits = state.process(cause)
-        traits.noise[0, node.trait.observed] = 0.0
+        traits.noise[0, measured] = 0.0
         gram = gram_of(branches, traits, design)
         traits.value[0] = design[-1] - np.linalg.lstsq(gram[:-1, :-1], gram[:-1, -1])[0] @ design[:-1]
         _, table = smooth(branches, traits, 0)

@@ -1,8 +1,5 @@
 """Whether an effect is replicated, singular or unsupported."""
 
-from dataclasses import dataclass
-from enum import StrEnum
-
 import numpy as np
 
 from phylocause.inference.gaussian.gram import gram_of
@@ -11,61 +8,54 @@ from phylocause.models.causal.results.estimands import Estimand
 from phylocause.models.causal.results.events import event_probabilities
 from phylocause.models.causal.results.fast_clade import find_fast_clade
 from phylocause.models.causal.results.replicates import Replicates
+from phylocause.models.verdicts import LEAST_REPLICATES, LIKELY, Judgement, Reason, Verdict
 
-LEAST_REPLICATES = 3
-LIKELY = 0.5
 _STATES = 100
 _MOST_SUSPECTS = 8
 
 
-class Verdict(StrEnum):
-    REPLICATED = "replicated"
-    SINGULAR = "singular"
-    UNSUPPORTED = "unsupported"
-    # Neither of these is a verdict; each says why there is none.
-    UNTESTED = "untested"
-    UNCONVERGED = "unconverged"
-
-
-@dataclass(frozen=True)
-class Judgement:
-    verdict: Verdict
-    branches: tuple[int, ...] = ()  # what a singular effect rests on, or the clade whose rate undoes an effect
-    is_by_event: bool = False  # singular through an event, rather than through too few replicates
-
-
 def judge(estimand: Estimand, main: Draws, ordinary: Draws, replicates: Replicates) -> Judgement:
     """`main` allows events if the model does."""
-    is_few = replicates.count < LEAST_REPLICATES
-    if estimand.excludes_zero(main) and not is_few:
+    is_few, is_found = replicates.count < LEAST_REPLICATES, _is_found(estimand, main)
+    if is_found and not is_few:
         if not main.spec.node(estimand.node.name).jumps:
             return Judgement(Verdict.UNTESTED)
         fast = find_fast_clade(estimand, main)
         if fast and not estimand.excludes_zero(main, fast.widening):
-            return Judgement(Verdict.UNSUPPORTED, (fast.node,))
+            return Judgement(Verdict.UNSUPPORTED, Reason.FAST_CLADE, (fast.node,))
         return Judgement(Verdict.REPLICATED)
-    if not estimand.excludes_zero(ordinary):
-        return Judgement(Verdict.UNSUPPORTED)
-    if is_few:
-        return Judgement(Verdict.SINGULAR, replicates.branches)
-    culprits = _culprits(estimand, main, ordinary)
-    return Judgement(Verdict.SINGULAR, culprits, is_by_event=True) if culprits else Judgement(Verdict.UNSUPPORTED)
+    if _is_found(estimand, ordinary):
+        if is_few:
+            return Judgement(Verdict.SINGULAR, Reason.FEW_CHANGES, replicates.branches)
+        if culprits := _culprits(estimand, main, ordinary):
+            return Judgement(Verdict.SINGULAR, Reason.EVENT, culprits)
+    reason = Reason.FEW_CHANGES if is_found else Reason.PRIOR if estimand.excludes_zero(main) else Reason.INTERVAL
+    return Judgement(Verdict.UNSUPPORTED, reason)
+
+
+def _is_found(estimand: Estimand, draws: Draws) -> bool:
+    """The interval excludes zero. A user's prior can make it do so by itself, so then the likelihood must agree."""
+    slopes = [slope for slope, weight in zip(estimand.node.slopes, estimand.weights, strict=True) if weight]
+    if not estimand.excludes_zero(draws) or all(slope.is_normal and not slope.prior.parameters[0] for slope in slopes):
+        return estimand.excludes_zero(draws)
+    return bool(np.sign(estimand.standardized(draws).mean()) * _strengths(estimand, draws, [[]])[0] > 1.96)
 
 
 def _culprits(estimand: Estimand, main: Draws, ordinary: Draws) -> tuple[int, ...]:
     """The likely events that account for the weakening of a slope.
 
-    Strength is the slope over its SD. The events account for the loss if switching them off, with all else as drawn,
-    restores at least half of it. Those named are the ones that restore most on their own.
+    Strength is the slope over its SD, by the likelihood alone. The events account for the loss if switching them off,
+    with all else as drawn, restores at least half of it. Those named are the ones that restore most on their own.
     """
     probability = event_probabilities(main)
     suspects = [row for row in np.argsort(-probability).tolist() if probability[row] > LIKELY]
     if not suspects:
         return ()
-    before, after = estimand.standardized(ordinary), estimand.standardized(main)
-    sign = np.sign(before.mean())
-    loss = sign * (before.mean() / before.std() - after.mean() / after.std())
-    strengths = sign * _strengths(estimand, main, [[], suspects, *([row] for row in suspects[:_MOST_SUSPECTS])])
+    [before] = _strengths(estimand, ordinary, [[]])
+    strengths = np.sign(before) * _strengths(
+        estimand, main, [[], suspects, *([row] for row in suspects[:_MOST_SUSPECTS])]
+    )
+    loss = abs(before) - strengths[0]
     together, *alone = strengths[1:] - strengths[0]
     # The floor keeps Monte Carlo noise, at the very edge of the interval, from blaming a bystander.
     if together < max(loss / 2, 0.1):

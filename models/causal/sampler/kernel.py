@@ -13,7 +13,7 @@ from phylocause.inference.densities import log_prior
 from phylocause.inference.gaussian.events import sweep
 from phylocause.inference.gaussian.regression import draw_coefficients, profile
 from phylocause.inference.jit import as_flag, inline, kernel, routine
-from phylocause.inference.samplers import propose, slice_sampler
+from phylocause.inference.samplers import Tuning, block_sampler
 from phylocause.models.causal.sampler.likelihood import (
     coefficient_run,
     integrate_node,
@@ -22,10 +22,8 @@ from phylocause.models.causal.sampler.likelihood import (
     residual,
     scalar,
 )
-from phylocause.models.causal.sampler.state import JUMPS, Chain, Problem, Tuning
+from phylocause.models.causal.sampler.state import JUMPS, Chain, Problem
 from phylocause.models.causal.sampler.unknowns import sweep_unknowns
-
-_SLICE_WIDTH = 3.0
 
 
 class Output(NamedTuple):
@@ -63,15 +61,11 @@ def _block_density(problem: Problem, chain: Chain, block: int, refresh: bool) ->
 
 
 @inline
-def _density_along(context: tuple[Problem, Chain, int, np.ndarray], step: float) -> float:
-    problem, chain, block, direction = context
-    first = problem.blocks[block]
-    for index in range(first, problem.blocks[block + 1]):
-        chain.u[index] = chain.spare[0, index] + step * direction[index - first]
-    return _block_density(problem, chain, block, as_flag(True))
+def _fresh_density(context: tuple[Problem, Chain, int]) -> float:
+    return _block_density(context[0], context[1], context[2], as_flag(True))
 
 
-_slice_along = slice_sampler(_density_along)
+_metropolis, _slices = block_sampler(_fresh_density)
 
 
 @inline
@@ -91,24 +85,12 @@ def _update_block(problem: Problem, chain: Chain, tuning: Tuning, block: int, rn
     first, stop = problem.blocks[block], problem.blocks[block + 1]
     current = _block_density(problem, chain, block, as_flag(False))
     _copy_likelihoods(chain, block, 0, 1)
-    for index in range(first, stop):
-        chain.spare[0, index] = chain.u[index]
-    hastings = propose(tuning.centre[first:stop], tuning.factor[block], chain.u[first:stop], chain.spare[1], rng)
-    proposed = _block_density(problem, chain, block, as_flag(True))
-    accepted = proposed - current + hastings > -rng.standard_exponential()
-    if accepted:
-        current = proposed
-    else:
+    context, u, factor = (problem, chain, block), chain.u[first:stop], tuning.factor[block]
+    current, accepted = _metropolis(context, u, chain.spare, tuning.centre[first:stop], factor, current, rng)
+    if not accepted:
         _copy_likelihoods(chain, block, 1, 0)
-        for index in range(first, stop):
-            chain.u[index] = chain.spare[0, index]
     if rng.random() < tuning.slice_chance[block]:
-        for axis in range(stop - first):
-            for index in range(first, stop):
-                chain.spare[0, index] = chain.u[index]
-            current = _slice_along(
-                (problem, chain, block, tuning.factor[block, :, axis]), 0.0, current, _SLICE_WIDTH, rng
-            )[1]
+        _slices(context, u, chain.spare, factor, current, rng)
     return accepted
 
 

@@ -1,28 +1,22 @@
 """Each node's likelihood at a chain's current scalars, with its normal coefficients integrated out."""
 
-import math
-
-import numpy as np
-
 from phylocause.inference.densities import constrain
 from phylocause.inference.gaussian.gram import fill_gram
-from phylocause.inference.gaussian.messages import TWO_PI
 from phylocause.inference.gaussian.regression import integrate
 from phylocause.inference.jit import inline, routine
 from phylocause.models.causal.sampler.state import (
     FIRST_COLUMN,
     FIRST_GROUP,
     JUMPS,
-    MEASURED,
     NONE,
     PROCESS,
-    SAMPLED,
     SHAPE,
     SIGMA,
     WITHIN_SD,
     Chain,
     Problem,
 )
+from phylocause.models.individuals import pool_individuals
 from phylocause.models.processes import fill_steps
 
 
@@ -50,36 +44,12 @@ def load_node(problem: Problem, chain: Chain, k: int) -> float:
             chain.coefficients[0, column] = chain.u[problem.scalar_of[column]]
     if node[WITHIN_SD] == NONE:
         return 0.0
-    return _pool_individuals(
+    return pool_individuals(
         problem.groups[node[FIRST_GROUP] : problem.nodes[k + 1, FIRST_GROUP]],
         scalar(problem, chain, node[WITHIN_SD]) ** 2,
         (problem.role[k], chain.values[k], problem.branches.tip_nodes),
         (chain.measured[k], chain.traits.noise[k], chain.columns[own]),
     )
-
-
-@routine
-def _pool_individuals(groups: np.ndarray, within: float, tips: tuple, out: tuple) -> float:
-    """Reduce each species' individuals to a weighted mean and its variance."""
-    (role, values, tip_nodes), (measured, noise, column) = tips, out
-    total, precision, mean = 0.0, 0.0, 0.0
-    for row in range(len(groups)):
-        count, variance, tip = groups[row, 0], within + groups[row, 3], int(groups[row, 4])
-        gap, weight = groups[row, 1] - mean, count / variance
-        total += count * math.log(TWO_PI * variance) + groups[row, 2] / variance
-        total += gap * gap * weight * precision / (precision + weight)
-        precision += weight
-        mean += gap * weight / precision
-        if row + 1 == len(groups) or groups[row + 1, 4] != tip:
-            measured[0, tip], measured[1, tip] = mean, 1.0 / precision
-            if role[tip] == MEASURED:
-                # The tree's likelihood takes over the density of the mean.
-                column[tip_nodes[tip]], noise[tip] = mean, 1.0 / precision
-                total -= math.log(TWO_PI / precision)
-            elif role[tip] == SAMPLED:
-                total += precision * (mean - values[tip]) ** 2
-            precision, mean = 0.0, 0.0
-    return -0.5 * total
 
 
 @inline
@@ -91,7 +61,7 @@ def integrate_node(problem: Problem, chain: Chain, k: int) -> float:
 @routine
 def refresh_node(problem: Problem, chain: Chain, k: int) -> None:
     """Recompute node k's Gram matrix and log likelihood."""
-    individuals = load_node(problem, chain, k)
+    individuals, chain.traits.root[k] = load_node(problem, chain, k), 0.0
     first, own = coefficient_run(problem, k)
     log_norm = fill_gram(
         problem.branches, chain.traits, k, chain.columns[first : own + 1], chain.scratch, chain.gram[0, k]

@@ -14,11 +14,11 @@ from phylocause.inference.densities import Priors
 from phylocause.inference.gaussian.gram import new_columns, new_scratch
 from phylocause.inference.gaussian.passes import Traits, new_traits
 from phylocause.models.causal.spec import Spec
+from phylocause.models.individuals import SAMPLED
 from phylocause.models.priors import Parameter, prior_table, starting_point
 from phylocause.models.variables import Factor
 
 NONE = -1
-ABSENT, MEASURED, SAMPLED = range(3)
 # Columns of `Problem.nodes`. Its extra last row closes the runs of columns and of groups.
 PROCESS, JUMPS, SIGMA, SHAPE, WITHIN_SD, FIRST_COLUMN, FIRST_GROUP = range(7)
 
@@ -35,13 +35,15 @@ class Problem(NamedTuple):
     groups: np.ndarray  # as `Continuous.groups`, with the tip appended
     unknowns: np.ndarray  # as `Spec.unknowns`
     chances: np.ndarray  # [unknown, level], for factors
+    drag_pairs: np.ndarray  # [drag, (node, cause)]
+    drags: np.ndarray  # [drag, (loading, sampled cause), tip]
 
 
 class Chain(NamedTuple):
     traits: Traits
     u: np.ndarray  # the scalars, unconstrained
     values: np.ndarray  # [variable, tip]
-    measured: np.ndarray  # [node, (mean, variance), tip]
+    measured: np.ndarray  # [node, (mean, variance, drag), tip]
     columns: np.ndarray
     coefficients: np.ndarray  # [(prior mean, prior sd, latest draw), column]
     log_likelihood: np.ndarray  # [(current, saved), node], with coefficients integrated out
@@ -50,14 +52,6 @@ class Chain(NamedTuple):
     scratch: np.ndarray
     work: np.ndarray
     spare: np.ndarray  # [(earlier u, whitened u), scalar]
-
-
-class Tuning(NamedTuple):
-    """A normal approximation to the scalars of each block, and how often the block also takes a slice step."""
-
-    centre: np.ndarray
-    factor: np.ndarray  # [block, scalar in block, scalar in block]
-    slice_chance: np.ndarray
 
 
 def column_parameters(spec: Spec) -> list[Parameter | None]:
@@ -92,6 +86,7 @@ def new_problem(spec: Spec, blocks: list[list[Parameter]]) -> Problem:
     for row, product in zip(parts, products, strict=True):
         row[: len(product)] = np.reshape(product, (-1, 2))
 
+    drags = [(k, drag) for k, node in enumerate(spec.nodes) for drag in node.drags]
     tips, owners = spec.unknowns
     chances = np.zeros((len(tips), max((len(factor.levels) for factor in spec.factors), default=0)))
     for factor in spec.factors:
@@ -109,6 +104,8 @@ def new_problem(spec: Spec, blocks: list[list[Parameter]]) -> Problem:
         np.vstack([np.column_stack([node.trait.groups, node.trait.group_tip]) for node in spec.nodes]),
         np.ascontiguousarray(spec.unknowns),
         chances,
+        np.array([(k, place[drag.cause]) for k, drag in drags], np.int64).reshape(-1, 2),
+        np.reshape([(drag.loading, drag.sampled_cause) for _, drag in drags], (-1, 2, len(spec.layout.tips))),
     )
 
 
@@ -132,9 +129,10 @@ def new_chain(
         elif parameter and parameter.is_normal:
             coefficients[:2, column] = parameter.standard_normal()
 
-    traits, measured = new_traits(branches, count), np.zeros((count, 2, n_tips))
+    traits, measured = new_traits(branches, count), np.zeros((count, 3, n_tips))
     for k, node in enumerate(spec.nodes):
-        measured[k] = values[node.name], np.where(node.trait.observed, node.trait.known_variance, np.inf)
+        measured[k, :2] = values[node.name], np.where(node.trait.observed, node.trait.known_variance, np.inf)
+        measured[k, 2] = node.drag(values)
         traits.noise[k] = np.where(spec.sampled(node.trait), 0.0, measured[k, 1])
     u = np.array([starting_point(parameter, rng) for block in blocks for parameter in block])
     width = max(len(node.predictors) for node in spec.nodes) + 2

@@ -8,7 +8,8 @@ from phylocause.inference.gaussian.passes import close, descend, upward
 from phylocause.inference.jit import as_index, inline, routine
 from phylocause.inference.samplers import slice_sampler
 from phylocause.models.causal.sampler.likelihood import coefficient_run, residual
-from phylocause.models.causal.sampler.state import ABSENT, NONE, SAMPLED, Chain, Problem
+from phylocause.models.causal.sampler.state import NONE, Chain, Problem
+from phylocause.models.individuals import ABSENT, SAMPLED
 
 
 @inline
@@ -30,12 +31,20 @@ def _density(context: tuple[Problem, Chain, int, int], value: float) -> float:
                         chain.values[source, tip] if level == NONE else 1.0 * (chain.values[source, tip] == level)
                     )
             chain.columns[column, node] = product + problem.shift[column]
+        drag = 0.0
+        for index in range(len(problem.drag_pairs)):
+            if problem.drag_pairs[index, 0] == k:
+                stray = chain.values[problem.drag_pairs[index, 1], tip] - problem.drags[index, 1, tip]
+                drag += problem.drags[index, 0, tip] * stray
+        chain.measured[k, 2, tip], estimate = drag, chain.measured[k, 0, tip] + drag
+        if problem.role[k, tip] == SAMPLED:
+            total += (chain.values[k, tip] - estimate) ** 2 / chain.measured[k, 1, tip]
+        else:
+            chain.columns[own, node] = estimate
         traits.value[k, tip] = residual(problem, chain, k, node)
         total += (traits.value[k, tip] - traits.outside[k, node, 0]) ** 2 / (
             traits.outside[k, node, 1] + traits.noise[k, tip]
         )
-        if k == variable:
-            total += (value - chain.measured[k, 0, tip]) ** 2 / chain.measured[k, 1, tip]
     return -0.5 * total
 
 

@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from phylocause.models.causal.spec import Spec
-
 type Arrays = dict[str, tuple[tuple[str, ...], Any]]
 
 _TAKEN = {"effect", "intercept", "sigma", "pagel_lambda", "alpha", "half_life", "decay", "within_sd", "association"}
 _TAKEN |= {"events", "n_events", "event_rate", "jump_ratio", "trait", "edge", "pair", "species", "draw", "chain"}
+_DIMENSIONS = {"effect": "edge", "association": "pair", "weight": "component", "optimum": "regime"}
+_DIMENSIONS |= dict.fromkeys(("sigma2", "stationary_variance"), "rate_regime")
+_TAKEN |= {*_DIMENSIONS, *_DIMENSIONS.values(), "shifts", "root_state", "error_sd"}
 
 
 def variable_name(text: str) -> str:
@@ -20,13 +21,11 @@ def variable_name(text: str) -> str:
 
 
 def with_half_lives(values: Mapping[str, Any]) -> dict[str, Any]:
-    alphas = {key.removeprefix("alpha"): value for key, value in values.items() if key.startswith("alpha[")}
+    alphas = {key.removeprefix("alpha"): value for key, value in values.items() if key.partition("[")[0] == "alpha"}
     return dict(values) | {f"half_life{element}": math.log(2) / alpha for element, alpha in alphas.items()}
 
 
-def grouped(
-    spec: Spec, values: Mapping[str, Any], stack: Callable[..., Any] = np.stack
-) -> tuple[Arrays, dict[str, list[str]]]:
+def grouped(values: Mapping[str, Any], stack: Callable[..., Any] = np.stack) -> tuple[Arrays, dict[str, list[str]]]:
     """Each parameter with its own dimensions, which come last, and the labels along those dimensions."""
     elements: dict[str, dict[str, Any]] = {}
     for key, value in with_half_lives(values).items():
@@ -38,7 +37,6 @@ def grouped(
         if "" in members:
             arrays[name] = (), members[""]
             continue
-        dim = "trait" if len(members) == len(spec.nodes) else f"{name}_trait"
-        dim = {"effect": "edge", "association": "pair"}.get(name, dim)
+        dim = _DIMENSIONS.get(name) or ("trait" if members.keys() == elements["sigma"].keys() else f"{name}_trait")
         arrays[name], coords[dim] = ((dim,), stack(list(members.values()), axis=-1)), list(members)
     return arrays, coords

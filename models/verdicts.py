@@ -1,0 +1,31 @@
+"""The verdicts that any model may give, and why."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+LEAST_REPLICATES = 3
+LIKELY = 0.5
+
+
+class Verdict(StrEnum):
+    REPLICATED = "replicated"
+    SINGULAR = "singular"
+    UNSUPPORTED = "unsupported"
+    # Neither of these is a verdict; each says why there is none.
+    UNTESTED = "untested"
+    UNCONVERGED = "unconverged"
+
+
+class Reason(StrEnum):
+    INTERVAL = "interval"
+    FEW_CHANGES = "few changes"
+    EVENT = "event"
+    FAST_CLADE = "fast clade"
+    PRIOR = "prior"
+
+
+@dataclass(frozen=True)
+class Judgement:
+    verdict: Verdict
+    reason: Reason = Reason.INTERVAL
+    branches: tuple[int, ...] = ()  # what a singular effect rests on, or the clade whose rate undoes an effect
