@@ -4,14 +4,14 @@ UV := $(or $(shell command -v uv),.uv/bin/uv)
 RUN := $(UV) run --quiet
 RSCRIPT ?= .peers/bin/Rscript
 
-.PHONY: demo test lint setup bench calibrate notebooks wheel
+.PHONY: demo test lint setup bench bench-shifts calibrate notebooks wheel
 
 demo: setup
 	$(RUN) phylocause fit --example mammals --seed 1 --out demo
 
 # Kernels are compiled once first, so that the two workers do not both compile them.
 test: setup
-	$(RUN) python -c "import phylocause as pc; pc.Model('x -> y', pc.simulate.worst_case(seed=1)).fit(seed=1).effects()"
+	$(RUN) python -c "import phylocause as pc; s = pc.simulate.worst_case(seed=1); pc.Model('x -> y', s).fit(seed=1).effects(); pc.mixture_ou(s, 'x', seed=1).events()"
 	OMP_NUM_THREADS=1 $(RUN) pytest --numprocesses 2
 
 lint: setup
@@ -30,8 +30,11 @@ setup: $(UV)
 bench: setup $(RSCRIPT)
 	OMP_NUM_THREADS=1 RSCRIPT=$(abspath $(RSCRIPT)) $(RUN) python benchmarks/speed.py
 
+bench-shifts: setup $(RSCRIPT)
+	OMP_NUM_THREADS=1 RSCRIPT=$(abspath $(RSCRIPT)) $(RUN) python benchmarks/shifts.py
+
 .peers/bin/Rscript:
-	micromamba create --yes --quiet --prefix $(abspath .peers) --channel conda-forge r-base r-ape r-mcmcglmm r-phylolm
+	micromamba create --yes --quiet --prefix $(abspath .peers) --channel conda-forge r-base r-ape r-mcmcglmm r-phylolm r-phylogeneticem
 
 calibrate: setup
 	OMP_NUM_THREADS=1 $(RUN) python benchmarks/worst_case.py

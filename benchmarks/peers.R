@@ -40,6 +40,15 @@ if (arguments[1] == "mcmcglmm") {
 } else if (arguments[1] == "pgls") {
   suppressMessages(library(phylolm))
   cat(seconds_each(function() phylolm(y ~ x, traits, tree, model = "lambda")))
+} else if (arguments[1] == "shifts") {
+  suppressMessages(library(PhylogeneticEM))
+  # It is told the true alpha, which saves it a search. Prints the tips below each shift, a line each.
+  y <- matrix(traits[tree$tip.label, "y"], 1, dimnames = list("y", tree$tip.label))
+  invisible(capture.output(fit <- suppressMessages(suppressWarnings(
+    PhyloEM(tree, y, process = "scOU", alpha = as.numeric(arguments[3]), K_max = 10, progress.bar = FALSE)
+  ))))
+  below <- enumerate_tips_under_edges(tree)
+  for (edge in params_process(fit)$shifts$edges) cat(tree$tip.label[below[[edge]]], "\n")
 } else if (arguments[1] == "likelihood") {
   suppressMessages(library(phylolm))
   tree <- reorder(tree, "pruningwise")

@@ -3,11 +3,7 @@
 Set RSCRIPT to an R that has ape, MCMCglmm and phylolm; `make bench` installs one.
 """
 
-import argparse
-import os
-import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -15,14 +11,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from arviz_stats.base import array_stats
+from harness import Row, main, peer, run, write
 from numba.core.event import install_recorder
 
 import phylocause as pc
 from phylocause.graphs.layout import lay_out
 from phylocause.inference.gaussian.passes import smooth
 from phylocause.models.contrasts import brownian
-
-type Row = tuple[str, str, str, str, bool]  # job, ours, the peer's, target, whether it is met
 
 SIZES = (100, 1_000, 10_000)
 COMMAND = Path(sys.executable).parent / "phylocause"
@@ -36,17 +31,6 @@ def typical_study(n_tips: int, seed: int) -> pc.Study:
     return pc.Study(tree, traits.assign(y=traits["y"] + rng.normal(0, 0.6, n_tips)))
 
 
-def write(study: pc.Study, folder: Path) -> list[str]:
-    study.tree.write(folder / "tree.nwk")
-    study.traits.to_csv(folder / "traits.csv")
-    return [str(folder / "tree.nwk"), str(folder / "traits.csv")]
-
-
-def peer(job: str, folder: Path, *extra: object) -> float:
-    command = [os.environ.get("RSCRIPT", "Rscript"), Path(__file__).with_name("peers.R"), job, folder, *map(str, extra)]
-    return float(subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout)
-
-
 def cpu_seconds(job: Callable[[], object]) -> float:
     """The mean over at least half a second."""
     job()
@@ -55,16 +39,6 @@ def cpu_seconds(job: Callable[[], object]) -> float:
         job()
         runs += 1
     return (time.process_time() - start) / runs
-
-
-def run(*command: object) -> tuple[float, float]:
-    """A command's wall seconds and peak gigabytes."""
-    start = time.perf_counter()
-    process = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise RuntimeError(f"{command} failed")
-    return time.perf_counter() - start, usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6)
 
 
 def our_rate(study: pc.Study, *, events: bool) -> float:
@@ -82,7 +56,7 @@ def sampling(folder: Path) -> Iterator[Row]:
         for seed in range(5 if n_tips == 100 else 3):
             study = typical_study(n_tips, seed)
             write(study, folder)
-            seconds = peer("mcmcglmm", folder, iterations)
+            seconds = float(peer("mcmcglmm", folder, iterations))
             least = min(array_stats.ess(draws[None]) for draws in pd.read_csv(folder / "draws.csv").to_numpy().T)
             rates.append((least / seconds, our_rate(study, events=False), our_rate(study, events=True)))
         theirs, *ours = np.exp(np.log(rates).mean(axis=0))
@@ -115,13 +89,13 @@ def classical(folder: Path) -> Iterator[Row]:
         traits, _ = brownian(layout, study.traits["y"].to_numpy()[layout.order])
         ours = cpu_seconds(lambda layout=layout, traits=traits: smooth(layout.branches, traits, 0))
         yield twice_as_fast(
-            f"A likelihood (ours with gradients), {n_tips:,} tips", ours, "phylolm", peer("likelihood", folder)
+            f"A likelihood (ours with gradients), {n_tips:,} tips", ours, "phylolm", float(peer("likelihood", folder))
         )
         ours = cpu_seconds(lambda study=study: pc.pgls(study, "y ~ x"))
-        yield twice_as_fast(f"ML regression with lambda, {n_tips:,} tips", ours, "phylolm", peer("pgls", folder))
+        yield twice_as_fast(f"ML regression with lambda, {n_tips:,} tips", ours, "phylolm", float(peer("pgls", folder)))
     pc.simulate.yule(100_000, seed=0).write(folder / "tree.nwk")
     ours = cpu_seconds(lambda: pc.read_trees(folder / "tree.nwk"))
-    yield twice_as_fast("Reading Newick, 100,000 tips", ours, "ape", peer("read", folder))
+    yield twice_as_fast("Reading Newick, 100,000 tips", ours, "ape", float(peer("read", folder)))
 
 
 def latency(folder: Path) -> Iterator[Row]:
@@ -171,19 +145,5 @@ def scale(folder: Path) -> Iterator[Row]:
         earlier = seconds
 
 
-def main() -> int:
-    groups = {group.__name__: group for group in (sampling, classical, latency, scale)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("groups", nargs="*", help=f"any of {', '.join(groups)}; all by default")
-    print("| Job | phylocause | Peer | Target | |\n" + "| --- " * 5 + "|")
-    missed = 0
-    with tempfile.TemporaryDirectory() as folder:
-        for name in parser.parse_args().groups or groups:
-            for *cells, is_met in groups[name](Path(folder)):
-                print(f"| {' | '.join(cells)} | {'met' if is_met else 'MISSED'} |", flush=True)
-                missed += not is_met
-    return int(missed > 0)
-
-
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(main(__doc__, sampling, classical, latency, scale))

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 import phylocause as pc
-from phylocause.models.causal.results.verdicts import Verdict
+from phylocause.models.verdicts import Verdict
 
 CLADE = 20
 COLUMNS = ("phylocause", "PGLS", "PGLS with lambda", "Singular", "Unconverged")

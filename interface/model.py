@@ -14,12 +14,12 @@ from phylocause.graphs.errors import ConvergenceWarning, warn
 from phylocause.inference.settings import settings
 from phylocause.models.causal.spec import Spec, specify
 from phylocause.models.options import annotate
+from phylocause.models.regimes.spec import RegimeSpec, is_regime_graph, specify_regimes
+from phylocause.regimes.assumptions import describe_regimes
 
 if TYPE_CHECKING:
     import pymc as pm
     import xarray as xr
-
-    from phylocause.causal.fit import Fit
 
 
 class Model:
@@ -37,7 +37,8 @@ class Model:
         reference: A factor's base level.
         se: The column that holds a trait's standard errors, on the raw scale.
         latent: Unmeasured nodes. A graph that has any is refused.
-        timing: Only "present" is fitted: a cause's tip value acts on its outcome's tip value.
+        timing: "present" (a cause's tip value acts on the outcome's) or "history" (a discrete cause sets the optimum
+            of the graph's one outcome all along the tree, as in `pc.mixture_ou`); one value, or by arrow.
     """
 
     def __init__(
@@ -57,12 +58,15 @@ class Model:
         graph = dags.dag(dag)
         options = {"process": process, "events": events, "family": family, "reference": reference, "se": se}
         annotate(graph, study, latent=latent, timing=timing, **options)
-        self._spec = specify(graph, study, priors)
+        is_regimes = is_regime_graph(graph)
+        if is_regimes and process == "lambda":  # the default, which there is OU
+            graph.add_nodes_from([node for node, own in graph.nodes(data="process") if own == process], process="ou")
+        self._spec: Spec | RegimeSpec = (specify_regimes if is_regimes else specify)(graph, study, priors)
         for note in self._spec.notes:
             warn(note)
 
     @classmethod
-    def _of(cls, spec: Spec) -> Self:
+    def _of(cls, spec: Spec | RegimeSpec) -> Self:
         model = cls.__new__(cls)
         model._spec = spec
         return model
@@ -79,9 +83,10 @@ class Model:
     @cached_property
     def pymc(self) -> "pm.Model":
         """The same model in PyMC, to sample with `pm.sample` or to extend. Changing it does not affect `fit`."""
-        from phylocause.models.causal.pymc_model import build_pymc
+        from phylocause.models.causal import pymc_model as causal
+        from phylocause.models.regimes import pymc_model as regimes
 
-        return build_pymc(self._spec)
+        return causal.build_pymc(self._spec) if isinstance(self._spec, Spec) else regimes.build_pymc(self._spec)
 
     def fit(
         self,
@@ -92,8 +97,8 @@ class Model:
         seed: int | np.random.Generator | None = None,
         progress: bool | None = None,
         max_thinning: int | None = None,
-    ) -> "Fit":
-        """Sample the model with events and without, each until its diagnostics pass or the cap is reached.
+    ) -> Any:
+        """Sample until the diagnostics pass or the cap is reached. Gives a `Fit`, or for regimes a `RegimeFit`.
 
         Args:
             draws: Draws kept from each chain; 1,000 by default.
@@ -105,11 +110,18 @@ class Model:
         """
         from phylocause.causal.fit import Fit
         from phylocause.models.causal.results.record import fit_spec
+        from phylocause.models.regimes.results.record import fit_regimes
         from phylocause.progress import progress_bars
+        from phylocause.regimes.fit import RegimeFit
 
         chosen = settings(draws, chains, cores, seed, max_thinning)
-        with progress_bars(progress) as show:
-            fit = Fit(fit_spec(self._spec, chosen, show))
+        with progress_bars(progress, "run_chain" if isinstance(self._spec, Spec) else "run_regime_chain") as show:
+            spec = self._spec
+            fit = (
+                Fit(fit_spec(spec, chosen, show))
+                if isinstance(spec, Spec)
+                else RegimeFit(fit_regimes(spec, chosen, show))
+            )
         if not fit.converged:
             warn(fit.alarm, ConvergenceWarning)
         return fit
@@ -120,7 +132,15 @@ class Model:
 
         chosen = settings(draws, 1, 1, seed)
         [rng] = chosen.generators(0, 1)
+        if isinstance(self._spec, RegimeSpec):
+            from phylocause.models.regimes.pymc_model import simulate_prior
+
+            return simulate_prior(self.pymc, chosen.draws, rng)
         return simulate(self._spec, prior_states(self._spec, chosen.draws, rng), rng)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A PyMC model does not pickle, and is built again on demand."""
+        return {"_spec": self._spec}
+
     def __repr__(self) -> str:
-        return describe_model(self._spec)
+        return describe_model(self._spec) if isinstance(self._spec, Spec) else describe_regimes(self._spec)

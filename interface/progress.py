@@ -12,12 +12,12 @@ from phylocause.inference.settings import Progress
 
 
 @contextmanager
-def progress_bars(wanted: bool | None) -> Iterator[Progress]:
+def progress_bars(wanted: bool | None, kernel: str) -> Iterator[Progress]:
     """One bar for each stage. By default they show in a terminal or a notebook, for stages that take a while."""
     if not (sys.stderr.isatty() or "ipykernel" in sys.modules if wanted is None else wanted):
         yield lambda stage, done, total: None
         return
-    if not any(CACHE.rglob("*run_chain*")):
+    if not any(CACHE.rglob(f"*{kernel}*")):
         print("Compiling the sampler. This takes about half a minute, on the first run only.", file=sys.stderr)
     bars: dict[str, tqdm] = {}
     lock = threading.Lock()

@@ -3,21 +3,36 @@
 import functools
 import platform
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from importlib.metadata import version
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self
 
+import networkx as nx
 import pandas as pd
 
 from phylocause import __version__
+from phylocause.data.study import Study
 from phylocause.files import FilePath, replacing
-from phylocause.graphs.errors import ConvergenceWarning, warn
+from phylocause.graphs.errors import ConvergenceWarning, InputError, listing, warn
+from phylocause.inference.settings import Settings
+from phylocause.model import Model
 from phylocause.report.page import Page, render
 from phylocause.wording import Text
 
 if TYPE_CHECKING:
+    import pymc as pm
     import xarray as xr
+    from matplotlib.figure import Figure
+
+
+class Record(Protocol):
+    @property
+    def spec(self) -> Any: ...
+    @property
+    def settings(self) -> Settings: ...
+    @property
+    def problems(self) -> list[str]: ...
 
 
 @functools.cache
@@ -26,21 +41,46 @@ def current_versions() -> dict[str, str]:
     return {"phylocause": __version__, "Python": platform.python_version(), **libraries}
 
 
-class Result(ABC):
+class Result[R: Record](ABC):
     kind: ClassVar[str]  # names the subclass in a saved file
 
-    def __init__(self, versions: Mapping[str, str] | None = None) -> None:
-        self.versions = dict(versions or current_versions())
+    def __init__(self, record: R, versions: Mapping[str, str] | None = None) -> None:
+        self._record, self.versions = record, dict(versions or current_versions())
+
+    @functools.cached_property
+    def model(self) -> Model:
+        return Model._of(self._record.spec)
 
     @property
-    @abstractmethod
+    def study(self) -> Study:
+        return self.model.study
+
+    @property
+    def dag(self) -> nx.DiGraph:
+        return self.model.dag
+
+    @property
+    def pymc(self) -> "pm.Model":
+        return self.model.pymc
+
+    @property
+    def seed(self) -> int:
+        return self._record.settings.seed
+
+    @property
     def problems(self) -> list[str]:
         """Each convergence check that failed."""
+        return self._record.problems
 
     @property
     @abstractmethod
     def idata(self) -> "xr.DataTree":
         """The draws, for ArviZ."""
+
+    @property
+    @abstractmethod
+    def notes(self) -> list[str]:
+        """Everything that was dropped from the input, or assumed about it."""
 
     @abstractmethod
     def _paragraphs(self) -> list[str]: ...
@@ -76,6 +116,13 @@ class Result(ABC):
             return table.copy()
         warn(self.alarm, ConvergenceWarning)
         return table.assign(warning="not converged")
+
+    def _figure(self, figures: Mapping[str, Callable[..., "Figure"]], kind: str) -> "Figure":
+        from matplotlib import pyplot
+
+        if kind not in figures:
+            raise InputError(f"This fit has no plot '{kind}'. Choose from {listing(figures)}.")
+        return figures[kind](self._record, pyplot.figure)
 
     def summary(self) -> str:
         """The result in plain sentences."""

@@ -10,11 +10,12 @@ import xarray as xr
 from phylocause.causal.fit import Fit
 from phylocause.files import FilePath, replacing
 from phylocause.graphs.errors import ConvergenceWarning, InputError, warn
+from phylocause.regimes.fit import RegimeFit
 from phylocause.result import Result
 
 FORMAT = 1
 _GROUP = "phylocause"
-_KINDS = {kind.kind: kind for kind in (Fit,)}
+_KINDS: dict[str, Any] = {kind.kind: kind for kind in (Fit, RegimeFit)}
 
 
 def save(result: Result, path: FilePath) -> None:
@@ -48,7 +49,7 @@ def load(path: FilePath) -> Any:
         raise InputError(
             f"'{file.name}' was saved by phylocause {facts['versions']['phylocause']}. Upgrade to open it."
         )
-    result = _KINDS[facts["kind"]]._restore(facts, saved)  # type: ignore[arg-type]
+    result = _KINDS[facts["kind"]]._restore(facts, saved)
     if not result.converged:
         warn(result.alarm, ConvergenceWarning)
     return result

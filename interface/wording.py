@@ -1,10 +1,15 @@
-"""Numbers and lists as they read in sentences."""
+"""Numbers, branches and checks as they read in sentences."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
+from phylocause.graphs.layout import Layout
+from phylocause.inference.diagnostics import Diagnostics
 from phylocause.inference.evidence import Estimate
+from phylocause.models.summaries import BARELY_INFORMED
 
 # A Bayes factor of 10 either way.
 STRONG_LOG_BF = math.log(10)
@@ -37,3 +42,58 @@ def with_error(estimate: Estimate) -> str:
 def joined(items: Iterable[str]) -> str:
     *others, last = items
     return f"{', '.join(others)} and {last}" if others else last
+
+
+def median_interval(draws: np.ndarray) -> str:
+    return interval(dict(zip(("mean", "low", "high"), np.quantile(draws, [0.5, 0.025, 0.975]), strict=True)))
+
+
+def half_life_phrase(rate: np.ndarray, height: float) -> str:
+    half_life = math.log(2) / rate
+    return (
+        f"{median_interval(half_life)}, which is {number(np.median(half_life) / height)} times the tree's height "
+        f"of {number(height)}"
+    )
+
+
+def branch_name(layout: Layout, node: int) -> str:
+    clade = layout.clade(node).name
+    if np.count_nonzero(layout.row == node) > 1:
+        return f"the split at the root between {clade} and the rest"
+    return f"the branch to {clade}"
+
+
+def branch_names(layout: Layout, nodes: Iterable[int]) -> str:
+    return joined([branch_name(layout, node) for node in nodes] or ["no branch that the data can place"])
+
+
+def check_data(layout: Layout, nodes: Iterable[int]) -> str:
+    odd = [layout.clade(node)[0] for node in nodes if layout.size[node] == 1]
+    return f" An event on a terminal branch is one odd species: check the data for {joined(odd)}." if odd else ""
+
+
+def checks_passed(diagnostics: Sequence[Diagnostics], gains: Mapping[str, float]) -> str:
+    text = (
+        f"The sampler converged: R-hat is at most {max(d.table['r_hat'].max() for d in diagnostics):.3f}, every "
+        f"parameter has at least {min(d.least_ess for d in diagnostics):,.0f} effective draws, and no draw diverged."
+    )
+    weak = [key for key, gain in gains.items() if gain < BARELY_INFORMED]
+    return text + (
+        f" The data barely inform {joined(weak)}: what is reported there is mostly the prior." if weak else ""
+    )
+
+
+def listed_notes(notes: Sequence[str]) -> str:
+    return "\n".join(["Dropped or assumed:", *(f"- {note}" for note in notes)]) if notes else ""
+
+
+def aligned(pairs: Mapping[str, str]) -> list[str]:
+    width = max(map(len, pairs))
+    return [f"{key:{width}}  {text}" for key, text in pairs.items()]
+
+
+def outline(title: str, sections: Mapping[str, Sequence[str]]) -> str:
+    lines = [title]
+    for heading, entries in sections.items():
+        lines += [heading, *(f"  {entry}" for entry in entries)] if entries else []
+    return "\n".join(lines)

@@ -3,21 +3,18 @@
 from phylocause.graphs.errors import listing
 from phylocause.models.causal.spec import Node, Spec
 from phylocause.models.priors import Parameter
+from phylocause.models.variables import Continuous
+from phylocause.wording import aligned, outline
 
 
 def describe_model(spec: Spec) -> str:
-    parameters = spec.parameters
-    width = max(len(parameter.key) for parameter in parameters)
     sections = {
         "Arrows": [str(slope.element) for *_, slope in spec.arrows],
         "Traits": [f"{name}: {text}" for name, text in trait_descriptions(spec).items()],
-        "Priors, in the data's units": [f"{p.key:{width}}  {prior_text(spec, p)}" for p in parameters],
+        "Priors, in the data's units": aligned({p.key: prior_text(spec, p) for p in spec.parameters}),
         "Dropped or assumed": assumptions(spec),
     }
-    lines = [f"Causal model of {len(spec.layout.tips):,} species, from {spec.study.source}"]
-    for title, entries in sections.items():
-        lines += [title, *(f"  {entry}" for entry in entries)] if entries else []
-    return "\n".join(lines)
+    return outline(f"Causal model of {len(spec.layout.tips):,} species, from {spec.study.source}", sections)
 
 
 def prior_text(spec: Spec, parameter: Parameter) -> str:
@@ -52,20 +49,13 @@ def assumptions(spec: Spec) -> list[str]:
 
 
 def _node_assumptions(spec: Spec, node: Node) -> list[str]:
-    trait, notes = node.trait, []
-    if missing := [tip for tip, seen in zip(spec.layout.tips, trait.observed, strict=True) if not seen]:
+    trait, notes = node.trait, trait_assumptions(node.trait, spec.layout.tips)
+    for drag in node.drags:
+        slope = drag.slope * trait.scale / spec.node(drag.cause).trait.scale
         notes.append(
-            f"'{node.name}' is missing in {len(missing):,} species ({listing(missing)}). They were kept, and their "
-            "values are estimated with the rest of the model."
+            f"Within species, '{node.name}' has a slope of {slope:.3g} on '{drag.cause}'. "
+            "The effect is that between species."
         )
-    if trait.has_individuals:
-        notes.append(
-            f"'{node.name}' has {int(trait.groups[:, 0].sum()):,} individuals. They vary about their species with one "
-            "SD, independently of other traits."
-        )
-    if trait.known_variance.any():
-        scale = f", carried to the {trait.transform} scale by the delta method" if trait.transform else ""
-        notes.append(f"The standard errors of '{node.name}' are taken as known{scale}.")
     in_products = {v.name: v.centre for p in node.predictors if len(p.parts) > 1 for v in p.continuous}
     if in_products:
         means = ", ".join(f"{name} = {centre:.4g}" for name, centre in in_products.items())
@@ -74,4 +64,22 @@ def _node_assumptions(spec: Spec, node: Node) -> list[str]:
         p.name for p, slope in zip(node.predictors, node.slopes, strict=True) if slope.name == "association"
     ]:
         notes.append(f"'{node.name}' may covary with {listing(partners)}, as a formula's predictors do.")
+    return notes
+
+
+def trait_assumptions(trait: Continuous, tips: tuple[str, ...]) -> list[str]:
+    notes = []
+    if missing := [tip for tip, seen in zip(tips, trait.observed, strict=True) if not seen]:
+        notes.append(
+            f"'{trait.name}' is missing in {len(missing):,} species ({listing(missing)}). They were kept, and their "
+            "values are estimated with the rest of the model."
+        )
+    if trait.has_individuals:
+        notes.append(
+            f"'{trait.name}' has {int(trait.groups[:, 0].sum()):,} individuals. They vary about their "
+            "species with one SD."
+        )
+    if (trait.known_variance > trait.rounding).any():
+        scale = f", carried to the {trait.transform} scale by the delta method" if trait.transform else ""
+        notes.append(f"The standard errors of '{trait.name}' are taken as known{scale}.")
     return notes

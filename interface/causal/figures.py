@@ -6,41 +6,29 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import MaxNLocator
 
 from phylocause.causal.sentences import likely_events
 from phylocause.models.causal.results.events import event_probabilities
 from phylocause.models.causal.results.record import CausalRecord
-from phylocause.models.causal.results.verdicts import Verdict
 from phylocause.models.causal.spec import Node
 from phylocause.models.variables import Factor
+from phylocause.models.verdicts import Verdict
 from phylocause.plots.graph import Arrow, draw_graph, graph_size
-from phylocause.plots.style import BLUE, GREY, GROUPS, INK, RED, NewFigure, dots, plain, tidy
-from phylocause.plots.tree import MOST_LABELS, draw_tree, label_tips, mark_branch, tree_height
+from phylocause.plots.style import BLUE, GREY, INK, PALETTE, RED, NewFigure, dots, plain, tidy, titled
+from phylocause.plots.tree import (
+    MOST_LABELS,
+    clade_groups,
+    draw_events,
+    draw_trait,
+    label_tips,
+    tree_height,
+)
 
 MOST_PANELS = 12
 _MOST_TRAITS = 8
-_POSSIBLE = 0.1
 _VERDICT_COLOURS = {Verdict.REPLICATED: BLUE, Verdict.SINGULAR: RED}
-_PALETTE = np.array([to_rgba(colour) for colour in (GREY, *GROUPS)])
-
-
-def _groups(record: CausalRecord) -> np.ndarray:
-    """By node: the number, from 1, of the nearest likely event above it, among those that get a colour."""
-    layout, groups = record.spec.layout, np.zeros(record.spec.layout.n_nodes, int)
-    for node, number in sorted(zip(likely_events(record), range(1, len(GROUPS) + 1), strict=False)):
-        groups[node : node + 2 * layout.size[node] - 1] = number
-    return groups
-
-
-def _new(record: CausalRecord, new: NewFigure, width: float, height: float) -> Figure:
-    figure = new(figsize=(width, height), layout="constrained")
-    if record.problems:
-        figure.suptitle("Not converged: do not use these numbers", color=RED, weight="bold")
-    return figure
 
 
 def _tree_width(record: CausalRecord) -> float:
@@ -52,35 +40,18 @@ def _draw_tree(record: CausalRecord, canvas: Any) -> None:
     spec, layout = record.spec, record.spec.layout
     variables = sorted(spec.variables, key=lambda variable: not isinstance(variable, Factor))[-_MOST_TRAITS:]
     tree, *panels = canvas.subplots(1, len(variables) + 1, width_ratios=[4.0] + [1.3] * len(variables))
-    colours = _PALETTE[_groups(record)]
-    x, y = draw_tree(tree, layout, colours)
-    probability, likely = event_probabilities(record.main.draws), list(likely_events(record))[: len(GROUPS)]
-    others = np.setdiff1d(np.flatnonzero(probability >= _POSSIBLE), likely)
-    tree.scatter(x[others], y[others], s=130 * probability[others], facecolor="white", edgecolor=INK, zorder=4)
-    for number, node in enumerate(likely):
-        mark_branch(tree, x[node], y[node], str(number + 1), GROUPS[number])
+    colours = draw_events(tree, layout, event_probabilities(record.main.draws), list(likely_events(record)))
 
-    rows, colours = np.arange(len(layout.tips)), colours[layout.branches.tip_nodes]
+    colours = colours[layout.branches.tip_nodes]
     for axes, variable in zip(panels, variables, strict=True):
-        if isinstance(variable, Factor):
-            tips, levels = np.nonzero(variable.allowed & variable.observed[:, None])
-            axes.scatter(levels, tips, c=colours[tips], marker="s", **dots(len(rows)))
-            axes.set_xticks(range(len(variable.levels)), [plain(level, 12) for level in variable.levels], rotation=60)
-            axes.set_xlim(-0.6, len(variable.levels) - 0.4)
-        else:
-            axes.scatter(variable.in_units(variable.value), rows, c=colours, **dots(len(rows)))
-            axes.xaxis.set_major_locator(MaxNLocator(3))
-            axes.margins(x=0.1)
-        axes.set(ylim=tree.get_ylim(), facecolor="#f6f7f9", yticks=[])
-        axes.set_title(plain(variable.name, 20), fontsize=8.5)
-        tidy(axes, left=False)
+        draw_trait(axes, tree, variable, colours)
     label_tips(panels[-1], layout, colours)
 
 
 def _draw_slopes(record: CausalRecord, canvas: Any, columns: int) -> None:
     arrows = record.spec.arrows[:MOST_PANELS]
     grid = canvas.subplots(math.ceil(len(arrows) / columns), columns, squeeze=False).ravel()
-    groups = _groups(record)[record.spec.layout.branches.tip_nodes]
+    groups = clade_groups(record.spec.layout, list(likely_events(record)))[record.spec.layout.branches.tip_nodes]
     for axes, (node, _, slope) in zip(grid, arrows, strict=False):
         _draw_slope(axes, record, node, node.slopes.index(slope), groups)
     for axes in grid[len(arrows) :]:
@@ -110,7 +81,7 @@ def _draw_slope(axes: Axes, record: CausalRecord, node: Node, index: int, groups
         axes.set_xticks([0, 1], [plain(factor.levels[0], 20), plain(factor.levels[level], 20)])
         axes.set_xlabel(plain(factor.name), fontsize=9)
     x, y, jitter, groups = x[shown], y[shown], jitter[shown], groups[shown]
-    axes.scatter(x + jitter, y, c=_PALETTE[groups], **dots(len(x)))
+    axes.scatter(x + jitter, y, c=PALETTE[groups], **dots(len(x)))
 
     def line(draws: np.ndarray, among: np.ndarray, **style: Any) -> None:
         if among.sum() > 2:
@@ -127,7 +98,7 @@ def _draw_slope(axes: Axes, record: CausalRecord, node: Node, index: int, groups
 
 
 def tree_figure(record: CausalRecord, new: NewFigure) -> Figure:
-    figure = _new(record, new, _tree_width(record), tree_height(record.spec.layout))
+    figure = titled(new, record.problems, _tree_width(record), tree_height(record.spec.layout))
     _draw_tree(record, figure)
     return figure
 
@@ -140,7 +111,9 @@ def _panel_grid(record: CausalRecord, most_columns: int) -> tuple[int, int]:
 
 def scatter_figure(record: CausalRecord, new: NewFigure) -> Figure:
     rows, columns = _panel_grid(record, 3)
-    figure = _new(record, new, 2.0 + 3.2 * columns if columns < 3 else 9.6, 4.0 if columns == 1 else 3.1 * rows + 0.4)
+    figure = titled(
+        new, record.problems, 2.0 + 3.2 * columns if columns < 3 else 9.6, 4.0 if columns == 1 else 3.1 * rows + 0.4
+    )
     _draw_slopes(record, figure, columns)
     return figure
 
@@ -150,7 +123,7 @@ def overview_figure(record: CausalRecord, new: NewFigure) -> Figure:
         return tree_figure(record, new)
     rows, columns = _panel_grid(record, 1 if len(record.arrows) <= 3 else 2)
     widths, height = (_tree_width(record), 4.2 * columns), max(tree_height(record.spec.layout), 2.8 * rows)
-    figure = _new(record, new, sum(widths), height)
+    figure = titled(new, record.problems, sum(widths), height)
     left, right = figure.subfigures(1, 2, width_ratios=widths)  # type: ignore[misc]
     _draw_tree(record, left)
     if (spare := height - 4.4 * rows) > 1:
@@ -175,7 +148,7 @@ def graph_figure(record: CausalRecord, new: NewFigure) -> Figure:
         arrows[cause, outcome] = Arrow(
             f"{label}\n{words}", _VERDICT_COLOURS.get(best, GREY), best != Verdict.REPLICATED
         )
-    figure = _new(record, new, *graph_size(spec.dag))
+    figure = titled(new, record.problems, *graph_size(spec.dag))
     draw_graph(figure.subplots(), spec.dag, arrows)
     return figure
 

@@ -4,14 +4,12 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
-import networkx as nx
 import numpy as np
 import pandas as pd
 import xarray as xr
 
 from phylocause.causal import saving, sentences
-from phylocause.causal.model import Model
-from phylocause.data.study import Study
+from phylocause.causal.assumptions import assumptions
 from phylocause.graphs.errors import ConvergenceWarning, InputError, listing, warn
 from phylocause.inference.settings import settings
 from phylocause.models.causal.results import prediction
@@ -22,42 +20,13 @@ from phylocause.report.page import Page
 from phylocause.result import Result
 
 if TYPE_CHECKING:
-    import pymc as pm
     from matplotlib.figure import Figure
 
 
-class Fit(Result):
+class Fit(Result[CausalRecord]):
     """The result of `Model.fit`. Wherever a method takes `events`, False gives the ordinary analysis."""
 
     kind = "causal"
-
-    def __init__(self, record: CausalRecord, versions: Mapping[str, str] | None = None) -> None:
-        super().__init__(versions)
-        self._record = record
-
-    @cached_property
-    def model(self) -> Model:
-        return Model._of(self._record.spec)
-
-    @property
-    def study(self) -> Study:
-        return self.model.study
-
-    @property
-    def dag(self) -> nx.DiGraph:
-        return self.model.dag
-
-    @property
-    def pymc(self) -> "pm.Model":
-        return self.model.pymc
-
-    @property
-    def seed(self) -> int:
-        return self._record.settings.seed
-
-    @property
-    def problems(self) -> list[str]:
-        return self._record.problems
 
     @cached_property
     def idata(self) -> xr.DataTree:
@@ -67,6 +36,10 @@ class Fit(Result):
     def ordinary_idata(self) -> xr.DataTree:
         """The draws of the analysis without events."""
         return saving.inference_data(self._record.ordinary, self.alarm)
+
+    @property
+    def notes(self) -> list[str]:
+        return assumptions(self._record.spec)
 
     def effects(self, events: bool = True) -> pd.DataFrame:
         """A row for each arrow.
@@ -132,15 +105,11 @@ class Fit(Result):
 
     def plot(self, kind: str = "overview") -> "Figure":
         """A figure: "tree" (events beside the traits), "scatter", an "overview" of those two, or "graph"."""
-        from matplotlib import pyplot
-
         from phylocause.causal.figures import FIGURES
 
-        if kind not in FIGURES:
-            raise InputError(f"There is no plot '{kind}'. Choose from {listing(FIGURES)}.")
-        if kind == "scatter" and not self._record.arrows:
-            raise InputError("This model has no arrows to plot. Use plot('tree').")
-        return FIGURES[kind](self._record, pyplot.figure)
+        return self._figure(
+            {name: draw for name, draw in FIGURES.items() if name != "scatter" or self._record.arrows}, kind
+        )
 
     def _node(self, trait: str | None) -> Node:
         """By default, the one trait that causes nothing."""

@@ -6,11 +6,10 @@ import pandas as pd
 
 from phylocause.causal import sentences
 from phylocause.causal.assumptions import assumptions, prior_text, trait_descriptions
-from phylocause.graphs.clade import Clade
-from phylocause.inference.diagnostics import LEAST_ESS, MOST_R_HAT
-from phylocause.models.causal.results.record import BARELY_INFORMED, CausalRecord
-from phylocause.report.page import Block, Bullets, Callout, Page, Paragraph, Picture, Table
-from phylocause.wording import joined, number
+from phylocause.models.causal.results.record import CausalRecord
+from phylocause.report.page import Block, Bullets, Page, Paragraph, Picture, Table
+from phylocause.report.parts import clade_text, diagnostics_table, ranges, sampling_sentence, software
+from phylocause.wording import joined
 
 _MOST_EVENT_ROWS = 25
 _GLOSSARY = (
@@ -28,8 +27,8 @@ _GLOSSARY = (
 def brief_page(record: CausalRecord) -> Page:
     notes = assumptions(record.spec)
     sentence = [*sentences.event_sentences(record), *sentences.process_sentences(record)]
-    checks = f"{sentences.convergence_sentence(record)} {sentences.information_sentence(record)}".strip()
-    blocks = [*_verdicts(record), *_effects(record), Paragraph(" ".join(sentence)), Paragraph(checks)]
+    checks = sentences.checks(record)
+    blocks = [*sentences.findings(record), *_effects(record), Paragraph(" ".join(sentence)), Paragraph(checks)]
     return Page("", "", [("", blocks + ([Bullets(notes)] if notes else []))])
 
 
@@ -44,7 +43,7 @@ def full_page(record: CausalRecord, versions: Mapping[str, str]) -> Page:
     )
     priors = pd.DataFrame([(p.key, prior_text(spec, p)) for p in spec.parameters], columns=["Parameter", "Prior"])
     sections: list[tuple[str, list[Block]]] = [
-        ("Verdict", _verdicts(record)),
+        ("Verdict", [*sentences.findings(record)]),
         ("Effects", _effect_section(record)),
         ("Events on the tree" if spec.has_events else "The tree", _event_section(record)),
         ("What was dropped or assumed", [Bullets(notes or ["Nothing was dropped, and no value was missing."])]),
@@ -58,18 +57,10 @@ def full_page(record: CausalRecord, versions: Mapping[str, str]) -> Page:
     return Page(title, f"{len(spec.layout.tips):,} species, from {spec.study.source}. {spec.study.credit}", sections)
 
 
-def _verdicts(record: CausalRecord) -> list[Block]:
-    return [Callout(finding.verdict, finding.headline, finding.detail) for finding in sentences.findings(record)]
-
-
-def _ranges(table: pd.DataFrame) -> list[str]:
-    return [f"{number(row.mean)} ({number(row.low)} to {number(row.high)})" for row in table.itertuples()]
-
-
 def _estimate_table(record: CausalRecord, heading: str, main: pd.DataFrame, ordinary: pd.DataFrame) -> pd.DataFrame:
     columns = {heading: main.index, "Verdict": main["verdict"]}
-    columns |= {"Events allowed": _ranges(main)} if record.spec.has_events else {}
-    columns |= {"Ordinary analysis": _ranges(ordinary), "Standardised": main["standardized"]}
+    columns |= {"Events allowed": ranges(main)} if record.spec.has_events else {}
+    columns |= {"Ordinary analysis": ranges(ordinary), "Standardised": main["standardized"]}
     columns |= {"Log Bayes factor": main["log_bf"].map("{:.1f}".format).replace("nan", "")} if "log_bf" in main else {}
     return pd.DataFrame(columns | {"Replicates": main["replicates"].map(lambda count: f"{round(count, 1):g}")})
 
@@ -106,10 +97,6 @@ def _effect_section(record: CausalRecord) -> list[Block]:
     ]
 
 
-def _clade_text(clade: Clade) -> str:
-    return ", ".join(clade) if len(clade) <= 4 else clade.name
-
-
 def _event_section(record: CausalRecord) -> list[Block]:
     from matplotlib.figure import Figure
 
@@ -124,7 +111,7 @@ def _event_section(record: CausalRecord) -> list[Block]:
         caption += " A numbered circle is a likely event, as in the table below, and colours its clade."
     if (events["probability"].between(0.1, 0.5)).any():
         caption += " An open circle is a possible event, with area in proportion to its probability."
-    columns = {"": range(1, len(events) + 1), "Branch to": events["clade"].map(_clade_text)}
+    columns = {"": range(1, len(events) + 1), "Branch to": events["clade"].map(clade_text)}
     columns |= {"Probability": events["probability"].map("{:.2f}".format)}
     columns |= {f"Jump in {name[5:-1]}": events[name] for name in events.columns if name.startswith("jump[")}
     return [
@@ -137,24 +124,10 @@ def _event_section(record: CausalRecord) -> list[Block]:
 
 
 def _diagnostics(record: CausalRecord) -> list[Block]:
-    table = record.parameter_table(True)
-    informed = table["information_gain"].map(
-        lambda gain: "barely" if gain < BARELY_INFORMED else "yes", na_action="ignore"
-    )
-    columns = {
-        "Parameter": table.index,
-        "Mean (95% interval)": _ranges(table),
-        "R-hat": table["r_hat"].map("{:.3f}".format, na_action="ignore"),
-        "Bulk ESS": table["ess_bulk"].map("{:,.0f}".format, na_action="ignore"),
-        "Tail ESS": table["ess_tail"].map("{:,.0f}".format, na_action="ignore"),
-        "Informed by the data": informed,
-    }
-    rule = f"R-hat compares chains, and must be at most {MOST_R_HAT}. "
-    rule += f"ESS counts effective draws, and must reach {LEAST_ESS}."
     return [
-        Paragraph(f"{sentences.convergence_sentence(record)} {sentences.information_sentence(record)}".strip()),
+        Paragraph(sentences.checks(record)),
         Paragraph(" ".join(sentences.process_sentences(record))),
-        Table(pd.DataFrame(columns), rule),
+        diagnostics_table(record.parameter_table(True)),
     ]
 
 
@@ -162,10 +135,9 @@ def _methods(record: CausalRecord, versions: Mapping[str, str]) -> str:
     spec, settings = record.spec, record.settings
     arrows = "; ".join(estimand.name for estimand in record.arrows)
     traits = ", ".join(f"{name} ({text})" for name, text in trait_descriptions(spec).items())
-    libraries = ", ".join(f"{name} {version}" for name, version in versions.items() if name != "phylocause")
     text = (
         f"We fitted {f'the causal graph {arrows}' if arrows else 'a model of trait evolution'} to "
-        f"{len(spec.layout.tips):,} species with phylocause {versions['phylocause']} ({libraries}). "
+        f"{len(spec.layout.tips):,} species with {software(versions)}. "
         f"The traits were {traits}. "
     )
     if spec.has_events:
@@ -173,11 +145,7 @@ def _methods(record: CausalRecord, versions: Mapping[str, str]) -> str:
             "Following Uyeda, Zenil-Ferguson & Pennell (2018), singular events competed with each arrow: they fell on "
             "branches in proportion to length, and at each the traits jumped independently. "
         )
-    text += (
-        f"We kept {settings.draws:,} draws from each of {settings.chains} chains, one in every "
-        f"{record.main.draws.thinning} iterations after warm-up, with seed {settings.seed}, and checked them by "
-        "rank-normalised R-hat and effective sample size. Intervals are 95% equal-tailed."
-    )
+    text += sampling_sentence(settings, record.main.draws.thinning)
     if arrows:
         text += " Bayes factors come from the Savage-Dickey ratio or, where that is unreliable, from path sampling."
     return text + (" The chains did not converge." if record.problems else "")

@@ -5,13 +5,15 @@ import ast
 import re
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from phylocause.data.bundled import EXAMPLES, example
 from phylocause.data.study import Study, read
 from phylocause.graphs.dags import dag
 from phylocause.graphs.errors import InputError
 
 if TYPE_CHECKING:
-    from phylocause.causal.model import Model
+    from phylocause.model import Model
 
 _TRUTH = {"yes": True, "true": True, "no": False, "false": False}
 
@@ -46,7 +48,7 @@ def read_study(arguments: argparse.Namespace) -> tuple[Study, str | None]:
 
 
 def build_model(arguments: argparse.Namespace, study: Study, text: str) -> "Model":
-    from phylocause.causal.model import Model
+    from phylocause.model import Model
 
     if text.rstrip().endswith("-"):
         raise InputError(f'The graph ends at "{text}". Put it in quotes, or the shell takes ">" to mean a file.')
@@ -63,8 +65,11 @@ def build_model(arguments: argparse.Namespace, study: Study, text: str) -> "Mode
                 options[name][trait] = setting
             else:
                 graph.add_nodes_from(list(graph), **{name: setting})
-    priors = {key: _distribution(value) for key, value in _pairs("--prior", arguments.prior)}
-    return Model(graph, study, priors=priors, **options)
+    return Model(graph, study, priors=read_priors(arguments), **options)
+
+
+def read_priors(arguments: argparse.Namespace) -> dict[str, Any]:
+    return {key: _distribution(value) for key, value in _pairs("--prior", arguments.prior)}
 
 
 def _pairs(flag: str, entries: list[str]) -> list[tuple[str, str]]:
@@ -82,10 +87,13 @@ def _distribution(text: str) -> Any:
     name, bracket, rest = text.removeprefix("pm.").replace(".dist(", "(").partition("(")
     try:
         call = ast.parse(f"call{bracket}{rest}", mode="eval").body
-        if name not in pm.distributions.continuous.__all__ or not isinstance(call, ast.Call):
+        known = (*pm.distributions.continuous.__all__, *pm.distributions.discrete.__all__, "Dirichlet")
+        if name not in known or not isinstance(call, ast.Call):
             raise ValueError(name)
-        keywords = {str(keyword.arg): float(ast.literal_eval(keyword.value)) for keyword in call.keywords}
-        return getattr(pm, name).dist(*(float(ast.literal_eval(value)) for value in call.args), **keywords)
+        keywords = {str(keyword.arg): np.array(ast.literal_eval(keyword.value), float) for keyword in call.keywords}
+        upper = keywords.pop("upper", None) if name == "Poisson" else None
+        dist = getattr(pm, name).dist(*(np.array(ast.literal_eval(value), float) for value in call.args), **keywords)
+        return dist if upper is None else pm.Truncated.dist(dist, upper=int(upper))
     except (SyntaxError, ValueError, TypeError):
         raise InputError(
             f"Cannot read the prior '{text}'. Give a PyMC distribution and numbers: Normal(0, 1)."

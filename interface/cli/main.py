@@ -3,6 +3,7 @@
 import argparse
 import io
 import json
+import os
 import sys
 import warnings
 from collections.abc import Sequence
@@ -19,6 +20,11 @@ _FIT_EXAMPLES = """examples:
   phylocause fit tree.nwk traits.xlsx "brain ~ body + diet" --reference diet=leaves --se brain=brain_se
   phylocause fit tree.nwk traits.csv "a -> b; b -> c" --process ou --prior "effect=Normal(0, 0.5)" --json
 """
+_REGIMES_EXAMPLES = """examples:
+  phylocause regimes --example turtles log_length
+  phylocause regimes --example sunfish gape_width --hypothesis feeding_mode
+  phylocause regimes tree.nwk traits.csv fibre --hypothesis escape=escape.simmap --covariate "log(mass)"
+"""
 _CHECK_EXAMPLES = """examples:
   phylocause check tree.nex
   phylocause check tree.nex traits.csv --json
@@ -31,7 +37,10 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="phylocause",
         description="Is an association between traits replicated across a phylogeny, or did it arise once?",
-        epilog=f"{_FIT_EXAMPLES}  phylocause check tree.nex traits.csv\n\n{_CODES}",
+        epilog=(
+            f"{_FIT_EXAMPLES}  phylocause regimes --example turtles log_length\n  phylocause check tree.nex "
+            f"traits.csv\n\n{_CODES}"
+        ),
         formatter_class=raw,
     )
     parser.add_argument("--version", action="version", version=f"phylocause {__version__}")
@@ -43,16 +52,22 @@ def _parser() -> argparse.ArgumentParser:
         )
         own.add_argument("tree", nargs="?", metavar="TREE", help="a Newick, NEXUS or SIMMAP file")
         own.add_argument("table", nargs="?", metavar="TABLE", help="traits, as CSV, TSV, R's output or Excel")
-        own.add_argument("graph", nargs="?", metavar="GRAPH", help='in quotes, such as "x -> y" or "y ~ a * b"')
+        subject = (
+            ("TRAIT", "a continuous column") if name == "regimes" else ("GRAPH", 'such as "x -> y" or "y ~ a * b"')
+        )
+        own.add_argument("graph", nargs="?", metavar=subject[0], help=subject[1])
         own.add_argument("--example", metavar="NAME", help="a bundled study, such as mammals, in place of the files")
         own.add_argument("--json", action="store_true", help="print the result as JSON")
         _add_reading(own)
-        _add_model(own)
+        (_add_regimes if name == "regimes" else _add_model)(own)
         return own
 
-    fit = command("fit", "Fit a causal graph, and write a report with a verdict for each arrow.", _FIT_EXAMPLES)
-    fit.add_argument("--out", metavar="DIR", help="the folder for results (default: a new phylocause-results)")
-    _add_sampling(fit)
+    _add_sampling(
+        command("fit", "Fit a causal graph, and write a report with a verdict for each arrow.", _FIT_EXAMPLES)
+    )
+    _add_sampling(
+        command("regimes", "Weigh adaptive hypotheses against free shifts of a trait's optimum.", _REGIMES_EXAMPLES)
+    )
     command("check", "Say what was read from the files, and whether it can be fitted.", _CHECK_EXAMPLES)
     return parser
 
@@ -91,7 +106,29 @@ def _add_model(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def _add_regimes(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("model")
+    for flag, metavar, text in (
+        ("--hypothesis", "[NAME=]SOURCE", "a discrete column, or a SIMMAP file; repeat for several"),
+        ("--covariate", "COLUMN", "a continuous trait that acts at the tips; repeat for several"),
+        ("--prior", "KEY=DISTRIBUTION", 'such as "alpha=HalfCauchy(0.1)" or "n_events=Poisson(0.5, upper=10)"'),
+    ):
+        group.add_argument(flag, action="append", default=[], metavar=metavar, help=text)
+    group.add_argument("--se", metavar="COLUMN", help="the trait's standard errors, on the raw scale")
+    group.add_argument("--estimate-error", action="store_true", help="add an unknown error, the same at every tip")
+    group.add_argument("--root-regime", metavar="NAME", help="for a SIMMAP file that leaves it open")
+    group.add_argument(
+        "--no-events", action="store_true", help="no free shifts: Hansen's model, which alone takes the rest"
+    )
+    group.add_argument("--process", default="ou", metavar="NAME", help="ou (default) or brownian")
+    group.add_argument("--rates", default="shared", metavar="HOW", help="shared (default) or by_regime")
+    group.add_argument(
+        "--root-state", default="optimum", metavar="HOW", help="optimum (default), stationary or estimated"
+    )
+
+
 def _add_sampling(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--out", metavar="DIR", help="the folder for results (default: a new phylocause-results)")
     group = parser.add_argument_group("sampling")
     for flag, text in (
         ("--draws", "draws kept from each chain (default: 1000)"),
@@ -121,6 +158,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         if arguments.json:
             print(json.dumps({"ok": False, "error": str(error)}))
         return BAD_INPUT
+    except BrokenPipeError:  # the reader has seen enough; the null device spares Python a last, failing flush
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return OK
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
         return INTERRUPTED

@@ -3,7 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
 
 # Makes a figure from matplotlib's keywords: `pyplot.figure` for users, `Figure` for reports.
@@ -12,6 +14,15 @@ type NewFigure = Callable[..., Figure]
 INK, GREY, FAINT, BLUE, RED = "#22272e", "#6b7280", "#c9ced6", "#0b5cad", "#c2410c"
 # Okabe and Ito's colours, which most colour-blind readers can tell apart.
 GROUPS = ("#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#7A4FBF", "#8C6D31", "#0072B2")
+PALETTE = np.array([to_rgba(colour) for colour in (GREY, *GROUPS)])
+
+
+def titled(new: NewFigure, problems: list[str], width: float, height: float) -> Figure:
+    """A figure, which says so if its fit has not converged."""
+    figure = new(figsize=(width, height), layout="constrained")
+    if problems:
+        figure.suptitle("Not converged: do not use these numbers", color=RED, weight="bold")
+    return figure
 
 
 def plain(text: object, longest: int = 40) -> str:

@@ -6,9 +6,11 @@ from matplotlib.collections import LineCollection
 from matplotlib.ticker import MaxNLocator
 
 from phylocause.graphs.layout import Layout
-from phylocause.plots.style import INK, plain, tidy
+from phylocause.models.variables import Factor, Variable
+from phylocause.plots.style import GROUPS, INK, PALETTE, dots, plain, tidy
 
 MOST_LABELS = 130
+_POSSIBLE = 0.1
 
 
 def tree_height(layout: Layout) -> float:
@@ -55,6 +57,48 @@ def label_tips(axes: Axes, layout: Layout, colours: np.ndarray) -> None:
             axes.text(1.02, row, text, transform=place, va="center", fontsize=7, style="italic", color=colour)
 
 
-def mark_branch(axes: Axes, x: float, y: float, label: str, colour: str) -> None:
-    box = {"boxstyle": "circle,pad=0.25", "facecolor": colour, "edgecolor": INK, "linewidth": 0.6}
-    axes.text(x, y, label, ha="center", va="center", fontsize=7.5, weight="bold", color="white", bbox=box, zorder=5)
+def clade_groups(layout: Layout, likely: list[int]) -> np.ndarray:
+    """By node: the number, from 1, of the nearest likely event above it, among those that get a colour."""
+    groups = np.zeros(layout.n_nodes, int)
+    for node, number in sorted(zip(likely, range(1, len(GROUPS) + 1), strict=False)):
+        groups[node : node + 2 * layout.size[node] - 1] = number
+    return groups
+
+
+def draw_events(axes: Axes, layout: Layout, probability: np.ndarray, likely: list[int]) -> np.ndarray:
+    """The tree, with likely events numbered and possible ones as open circles. Returns each node's colour."""
+    colours, numbered = PALETTE[clade_groups(layout, likely)], likely[: len(GROUPS)]
+    x, y = draw_tree(axes, layout, colours)
+    others = np.setdiff1d(np.flatnonzero(probability >= _POSSIBLE), numbered)
+    axes.scatter(x[others], y[others], s=130 * probability[others], facecolor="white", edgecolor=INK, zorder=4)
+    for number, (node, colour) in enumerate(zip(numbered, GROUPS, strict=False), 1):
+        box = {"boxstyle": "circle,pad=0.25", "facecolor": colour, "edgecolor": INK, "linewidth": 0.6}
+        axes.text(
+            x[node],
+            y[node],
+            str(number),
+            ha="center",
+            va="center",
+            fontsize=7.5,
+            weight="bold",
+            color="white",
+            bbox=box,
+            zorder=5,
+        )
+    return colours
+
+
+def draw_trait(axes: Axes, tree: Axes, variable: Variable, colours: np.ndarray) -> None:
+    """A panel of each tip's value, level with the tree."""
+    if isinstance(variable, Factor):
+        tips, levels = np.nonzero(variable.allowed & variable.observed[:, None])
+        axes.scatter(levels, tips, c=colours[tips], marker="s", **dots(len(colours)))
+        axes.set_xticks(range(len(variable.levels)), [plain(level, 12) for level in variable.levels], rotation=60)
+        axes.set_xlim(-0.6, len(variable.levels) - 0.4)
+    else:
+        axes.scatter(variable.in_units(variable.value), np.arange(len(colours)), c=colours, **dots(len(colours)))
+        axes.xaxis.set_major_locator(MaxNLocator(3))
+        axes.margins(x=0.1)
+    axes.set(ylim=tree.get_ylim(), facecolor="#f6f7f9", yticks=[])
+    axes.set_title(plain(variable.name, 20), fontsize=8.5)
+    tidy(axes, left=False)

@@ -1,0 +1,89 @@
+"""Fitting a model from the command line, and writing what it found."""
+
+import argparse
+import itertools
+import json
+import shutil
+import textwrap
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from phylocause.cli.main import NOT_CONVERGED, OK
+from phylocause.files import replacing, write_csv
+from phylocause.graphs.errors import ConvergenceWarning
+
+if TYPE_CHECKING:
+    from phylocause.model import Model
+
+# Every clade of a large tree, spelt out, would outgrow the data.
+_LEAST_PROBABILITY = 0.05
+
+
+def fit_and_write(
+    arguments: argparse.Namespace,
+    model: "Model",
+    tables_of: Callable[[Any], dict[str, pd.DataFrame]],
+    facts_of: Callable[[Any, Path], dict[str, Any]],
+) -> int:
+    """`facts_of` gives what the JSON holds beyond the tables, and may write further files."""
+    from phylocause.inference.settings import settings
+
+    options = {name: getattr(arguments, name) for name in ("draws", "chains", "cores", "seed", "max_thinning")}
+    settings(**options)
+    folder = Path(arguments.out).expanduser() if arguments.out else _new_folder()
+    # Claimed before sampling, so that a folder that cannot be written costs no time.
+    with replacing(folder / "fit.nc") as scratch:
+        scratch.touch()
+        fit = model.fit(progress=arguments.progress, **options)
+        fit.save(scratch)
+
+    warnings.simplefilter("ignore", ConvergenceWarning)  # it has been shown once
+    events = fit.events()
+    tables = tables_of(fit) | {
+        "events": events[events["probability"] >= _LEAST_PROBABILITY],
+        "parameters": fit.parameters().reset_index(),
+    }
+    for name, table in tables.items():
+        write_csv(_with_clades(table, str), folder / f"{name}.csv")
+    report, facts = fit.report(folder / "report.html"), facts_of(fit, folder)
+
+    if arguments.json:
+        result = {"ok": fit.converged, "converged": fit.converged, "problems": fit.problems, "summary": fit.summary()}
+        result |= {name: _records(table) for name, table in tables.items()}
+        result |= facts | {
+            "n_species": fit.study.n_species,
+            "notes": fit.notes,
+            "seed": fit.seed,
+            "versions": fit.versions,
+        }
+        print(json.dumps(result | {"report": str(report), "fit": str(folder / "fit.nc")}, indent=2))
+    else:
+        width = min(shutil.get_terminal_size().columns, 110)
+        lines = (
+            textwrap.fill(line, width, break_on_hyphens=False, break_long_words=False)
+            for line in fit.summary().splitlines()
+        )
+        print(*lines, f"\nReport: {report}", sep="\n")
+    return OK if fit.converged else NOT_CONVERGED
+
+
+def _new_folder() -> Path:
+    """Earlier results are replaced only when the user names their folder."""
+    names = itertools.chain(["phylocause-results"], (f"phylocause-results-{number}" for number in itertools.count(2)))
+    return next(folder for folder in map(Path, names) if not folder.exists())
+
+
+def _with_clades(table: pd.DataFrame, spell: Any) -> pd.DataFrame:
+    if "shifts" in table:
+        sets = [list(map(spell, clades)) for clades in table["shifts"]]
+        return table.assign(shifts=[" | ".join(clades) for clades in sets] if spell is str else sets)
+    return table.assign(clade=table["clade"].map(spell)) if "clade" in table else table
+
+
+def _records(table: pd.DataFrame) -> list[dict[Any, Any]]:
+    """JSON has no NaN."""
+    return _with_clades(table, list).astype(object).where(table.notna(), None).to_dict("records")

@@ -1,0 +1,1 @@
+"""What the draws say: weights, shifts, evidence and verdicts."""

@@ -1,0 +1,109 @@
+"""Where the optimum shifted: branch by branch, as sets, and as a map."""
+
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+from scipy.special import logit
+
+from phylocause.graphs.errors import InputError
+from phylocause.graphs.regimes import RegimeMap
+from phylocause.inference.gaussian.passes import draw_states
+from phylocause.models.regimes.draws import RegimeDraws
+from phylocause.models.regimes.priors import EVENTS
+
+_STATES = 400
+_MOST_SETS = 20
+
+
+def log_odds(draws: RegimeDraws) -> np.ndarray:
+    """By node. Draws cannot tell odds beyond about their own number, so the odds stop there."""
+    return logit(draws.probability).clip(-odds_limit(draws), odds_limit(draws))
+
+
+def odds_limit(draws: RegimeDraws) -> float:
+    return float(np.log(draws.log_likelihood.size * (1 + draws.spec.layout.n_nodes / 20)))
+
+
+def prior_probability(draws: RegimeDraws) -> float:
+    return draws.spec.n_events.branch_probability if draws.spec.n_events else 0.0
+
+
+def histories(draws: RegimeDraws, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """Posterior means by node: the trait, with covariates at their means, and the jump in its optimum given a shift."""
+    spec, branches = draws.spec, draws.spec.layout.branches
+    n_levels, count = len(spec.coefficients) - len(spec.covariates), 0
+    trait, jumps, shifts = np.zeros((3, spec.layout.n_nodes))
+    for chain in draws.states(_STATES):
+        x, optimum = draw_states(branches, chain.traits, 0, rng.standard_normal((2, len(trait))))
+        levels = (
+            chain.coefficients[2, 0]
+            if spec.is_brownian
+            else chain.coefficients[2, :n_levels] @ chain.columns[:n_levels]
+        )
+        origin = (
+            chain.u[-1] if spec.draws_optima else spec.free_optimum.standard_normal()[0] if spec.free_optimum else 0.0
+        )
+        trait, count = trait + x + levels + chain.weights[-1] * origin, count + 1
+        jumps, shifts = jumps + chain.traits.events * (optimum - optimum[branches.parent]), shifts + chain.traits.events
+    return spec.trait.in_units(trait / count), spec.trait.scale * jumps / np.where(shifts, shifts, np.nan)
+
+
+def mean_positions(draws: RegimeDraws) -> np.ndarray:
+    nodes, n_nodes = draws.shifts[:, 1], draws.spec.layout.n_nodes
+    counts = np.bincount(nodes, minlength=n_nodes)
+    return np.bincount(nodes, draws.places[:, 0], n_nodes) / np.where(counts, counts, np.nan)
+
+
+def shift_table(draws: RegimeDraws, jumps: np.ndarray) -> pd.DataFrame:
+    layout, prior = draws.spec.layout, prior_probability(draws)
+    nodes = np.flatnonzero(layout.branches.share)
+    nodes = nodes[np.argsort(-draws.probability[nodes], kind="stable")]
+    columns = {"probability": draws.probability, "n_species": layout.size, "prior": np.full(layout.n_nodes, prior)}
+    columns["log_bf"] = log_odds(draws) - logit(prior) if 0 < prior < 1 else np.full(layout.n_nodes, np.nan)
+    columns |= {f"jump[{draws.spec.trait.name}]": jumps, "position": mean_positions(draws)}
+    return pd.DataFrame({"clade": layout.clades(nodes)} | {name: values[nodes] for name, values in columns.items()})
+
+
+def shift_sets(draws: RegimeDraws, least_bayes_factor: float) -> pd.DataFrame:
+    """The commonest sets, ignoring shifts on branches where the data hardly favour one."""
+    layout, total, prior = draws.spec.layout, draws.log_likelihood.size, prior_probability(draws)
+    with np.errstate(divide="ignore"):
+        is_favoured = log_odds(draws) - logit(prior) >= np.log(least_bayes_factor)
+    rows = draws.shifts[is_favoured[draws.shifts[:, 1]]]
+    sets = Counter(
+        tuple(nodes.tolist()) for nodes in np.split(rows[:, 1], np.searchsorted(rows[:, 0], np.arange(1, total)))
+    )
+    common = sets.most_common(_MOST_SETS)
+    probability = np.array([count / total for _, count in common])
+    return pd.DataFrame(
+        {
+            "shifts": pd.Series([tuple(map(layout.clade, nodes)) for nodes, _ in common], dtype=object),
+            "n_shifts": [len(nodes) for nodes, _ in common],
+            "probability": probability,
+            "cumulative": probability.cumsum(),
+        }
+    )
+
+
+def likely_shifts(draws: RegimeDraws, threshold: float) -> list[int]:
+    nodes = np.flatnonzero(draws.probability > threshold)
+    return nodes[np.argsort(-draws.probability[nodes], kind="stable")].tolist()
+
+
+def shifts_as_map(draws: RegimeDraws, threshold: float) -> RegimeMap:
+    layout, nodes = draws.spec.layout, likely_shifts(draws, threshold)
+    if not nodes:
+        raise InputError(
+            f"No shift has a probability above {threshold}, so there is nothing to paint; the highest is "
+            f"{draws.probability.max():.2f}. Lower `threshold`, or fit with {EVENTS} allowed."
+        )
+    positions, digits = np.nan_to_num(mean_positions(draws), nan=0.5), len(str(len(nodes)))
+    changes = {}
+    for number, node in enumerate(nodes, 1):
+        # The tree may write one branch as several, joined by one-child nodes.
+        original, after = int(layout.source[node]), (1 - positions[node]) * layout.branches.length[node] * layout.height
+        while after > layout.tree.length[original] and layout.place[layout.tree.parent[original]] < 0:
+            original, after = int(layout.tree.parent[original]), after - layout.tree.length[original]
+        changes[original] = float(max(1 - after / layout.tree.length[original], 0.0)), f"shift_{number:0{digits}}"
+    return RegimeMap.from_changes(layout.tree, "background", changes)

@@ -1,0 +1,105 @@
+"""The chains of a regime model, and its evidence."""
+
+import numpy as np
+
+from phylocause.inference.chains import WARM_UP, Chains, across_chains, sparse_rows
+from phylocause.inference.diagnostics import Diagnostics, diagnose_draws
+from phylocause.inference.evidence import Estimate
+from phylocause.inference.marginal import Annealing
+from phylocause.inference.settings import Progress, Settings
+from phylocause.models.regimes.draws import RegimeDraws
+from phylocause.models.regimes.sampler.kernel import Output, run_regime_chain
+from phylocause.models.regimes.sampler.state import Chain, new_chain, new_problem
+from phylocause.models.regimes.spec import RegimeSpec
+
+# An iteration here costs about as much as this many of the causal sampler's, for each node.
+_NODE_COST = 10
+_MOST_KEPT = 1000
+_WATCHED_SHIFTS = 3
+
+
+class RegimeChains(Chains[RegimeDraws]):
+    def __init__(self, spec: RegimeSpec, rngs: list[np.random.Generator], cores: int) -> None:
+        self.spec, self.problem = spec, new_problem(spec)
+        chains = [new_chain(spec, rng) for rng in rngs]
+        super().__init__(chains, self.problem.blocks, rngs, cores, _NODE_COST * spec.layout.n_nodes)
+
+    def heat(self, power: float) -> None:
+        """Raise the likelihood to a power. At 0 the chains sample the prior."""
+        for chain in self.chains:
+            chain.heat[0] = power
+
+    def check(self, draws: RegimeDraws) -> Diagnostics:
+        # Chains that sit on different sets of shifts may differ in nothing but those and the likelihood.
+        watched, total = {"log_likelihood": draws.log_likelihood}, draws.log_likelihood.size
+        for node in np.argsort(np.abs(draws.probability - 0.5))[:_WATCHED_SHIFTS]:
+            if abs(draws.probability[node] - 0.5) < 0.4:
+                is_on = np.bincount(draws.shifts[draws.shifts[:, 1] == node, 0], minlength=total)
+                watched[f"the shift on {self.spec.layout.clade(node).name}"] = is_on.reshape(draws.shape)
+        return diagnose_draws(draws.in_units | watched, int(draws.diverging.sum()))
+
+    def adapt(self) -> None:
+        super().adapt()
+        doubt = np.cumsum(
+            (self._probability * (1 - self._probability)) ** 1.5 + 1e-12 * (self.spec.layout.branches.share > 0)
+        )
+        for chain in self.chains:
+            chain.doubtful[:] = np.searchsorted(doubt, np.linspace(0, doubt[-1], len(chain.doubtful) + 2)[1:-1])
+
+    def _run(self, chain: Chain, rng: np.random.Generator, numbers: range, draws: int, thinning: int) -> Output:
+        count, n_nodes = len(numbers), self.spec.layout.n_nodes
+        out = Output(
+            np.zeros((count, len(chain.u))),
+            np.zeros((count, chain.coefficients.shape[1])),
+            np.zeros((count, n_nodes * self.spec.has_events, 2)),
+            np.zeros(count),
+            np.zeros((count, len(self.bounds) - 1)),
+            np.zeros((1, n_nodes)),
+        )
+        problem = self.problem._replace(priors=self.problem.priors.for_thread())
+        run_regime_chain(problem, chain, self.tuning, thinning, out, rng)
+        is_on = ~np.isnan(out.shifts[..., 0])
+        return out._replace(shifts=np.column_stack([sparse_rows(is_on, numbers.start), out.shifts[is_on]]))
+
+    def _collect(self, runs: list[Output], thinning: int) -> RegimeDraws:
+        log_likelihood = np.array([run.log_likelihood for run in runs])
+        chances = np.concatenate([run.chances for run in runs]).sum(axis=0)
+        self._probability = np.minimum(chances / (log_likelihood.size * thinning), 1.0)
+        return RegimeDraws(
+            self.spec,
+            np.array([run.u for run in runs]),
+            np.array([run.coefficients for run in runs]),
+            across_chains([run.shifts[:, :2].astype(int) for run in runs], log_likelihood.shape[1]),
+            np.concatenate([run.shifts[:, 2:] for run in runs]),
+            self._probability,
+            log_likelihood,
+            thinning,
+        )
+
+
+def sample_regimes(
+    spec: RegimeSpec, settings: Settings, progress: Progress | None = None
+) -> tuple[RegimeDraws, Diagnostics]:
+    """Without `progress` this is a further fit, of which only means are wanted.
+
+    The main fit runs longer, since the diagnostics' least ESS would leave a shift's probability unsure by 0.03.
+    """
+    chains, n_tips = RegimeChains(spec, settings.generators(0, settings.chains), settings.cores), len(spec.layout.tips)
+    if progress and spec.has_events:
+        return chains.converge(n_tips, settings, progress, "Sampling", 32 if n_tips <= 50 else 12)
+    return chains.converge(n_tips, settings, progress or (lambda *_: None), "Sampling")
+
+
+def log_evidence(spec: RegimeSpec, settings: Settings, error: float, effort: int) -> Estimate:
+    """The log marginal likelihood of the data in their own units, to about `error` or `effort` visits to a node."""
+    chains, n_nodes = RegimeChains(spec, settings.generators(2, 4), settings.cores), spec.layout.n_nodes
+    chains.warm_up()
+
+    def sample(power: float, draws: int) -> np.ndarray:
+        chains.heat(power)
+        chains.warm_up(WARM_UP[1:] if draws > _MOST_KEPT else WARM_UP[:1])
+        thinning = -(-draws // _MOST_KEPT)
+        return chains.sample(draws // thinning, thinning).log_likelihood
+
+    estimate = Annealing(sample, int(np.clip(200_000 // n_nodes, 40, 160))).estimate(error, effort // n_nodes)
+    return Estimate(estimate.value - spec.trait.groups[:, 0].sum() * np.log(spec.trait.scale), estimate.error)

@@ -1,0 +1,130 @@
+"""One chain of the sampler, compiled: the scalars with optima integrated out, the coefficients, then the shifts."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from phylocause.inference.densities import log_prior
+from phylocause.inference.gaussian.regression import draw_coefficients
+from phylocause.inference.gaussian.shifts import sweep_shifts
+from phylocause.inference.jit import as_index, inline, kernel, routine
+from phylocause.inference.samplers import Tuning, block_sampler
+from phylocause.models.regimes.sampler.likelihood import condition_on_coefficients, evaluate, pull_of
+from phylocause.models.regimes.sampler.state import NONE, Chain, Problem
+
+_FLIPS = 4
+
+
+class Output(NamedTuple):
+    """The first axis is the draw, but `chances` has one row, which sums over every iteration."""
+
+    u: np.ndarray
+    coefficients: np.ndarray
+    shifts: np.ndarray  # [draw, node, (position, optimum)], with NaN where there is none
+    log_likelihood: np.ndarray
+    accepted: np.ndarray
+    chances: np.ndarray
+
+
+@routine
+def _log_priors(problem: Problem, chain: Chain, block: int) -> float:
+    total = 0.0
+    for index in range(problem.blocks[block], problem.blocks[block + 1]):
+        total += log_prior(problem.priors, index, chain.u[index])
+    return total
+
+
+@inline
+def _density(context: tuple[Problem, Chain, int]) -> float:
+    problem, chain, block = context
+    total = _log_priors(problem, chain, block)
+    total += evaluate(problem, chain) if total > -math.inf else 0.0
+    return total if total < math.inf else -math.inf
+
+
+_metropolis, _slices = block_sampler(_density)
+
+
+@routine
+def _sweep(problem: Problem, chain: Chain, chances: np.ndarray, rng: np.random.Generator) -> None:
+    pull = pull_of(problem, chain, problem.places.root_optimum)
+    sweep_shifts(problem.branches, chain.traits, chain.shifts, problem.priors, pull, chances, rng)
+
+
+@routine
+def _flip(problem: Problem, chain: Chain, current: float, rng: np.random.Generator) -> tuple[float, bool]:
+    """Offer to flip the shifts of one or two branches, anywhere, with every optimum integrated out.
+
+    The sweep holds the hypotheses' optima fixed, so alone it crosses slowly between rival accounts of one regime.
+    """
+    events, position, count = chain.traits.events, chain.shifts.position, 0
+    a, b = (
+        chain.doubtful[int(rng.random() * len(chain.doubtful))],
+        chain.doubtful[int(rng.random() * len(chain.doubtful))],
+    )
+    b = a if rng.random() < 0.25 else b
+    for node in range(len(events)):
+        count += events[node]
+    was_a, was_b = events[a], events[b]
+    for node in (a, b):
+        if not events[node]:
+            position[node] = rng.random()
+    events[a], events[b] = 1 - was_a, 1 - was_b
+    change = 1 - 2 * as_index(was_a) + (a != b) * (1 - 2 * as_index(was_b))
+    log_odds = chain.shifts.log_weight[count + change] - chain.shifts.log_weight[count]
+    proposed = evaluate(problem, chain)
+    if proposed < math.inf and proposed - current + log_odds > -rng.standard_exponential():
+        return proposed, True
+    events[a], events[b] = was_a, was_b
+    return current, False
+
+
+@routine
+def _run(problem: Problem, chain: Chain, tuning: Tuning, thinning: int, out: Output, rng: np.random.Generator) -> None:
+    for iteration in range(len(out.u) * thinning):
+        draw, likelihood, is_current = iteration // thinning, evaluate(problem, chain), True
+        for block in range(len(problem.blocks) - 1):
+            first, stop = problem.blocks[block], problem.blocks[block + 1]
+            context, u, factor = (problem, chain, block), chain.u[first:stop], tuning.factor[block]
+            current = likelihood + _log_priors(problem, chain, block)
+            current, is_current = _metropolis(context, u, chain.spare, tuning.centre[first:stop], factor, current, rng)
+            out.accepted[draw, block] += is_current
+            if rng.random() < tuning.slice_chance[block]:
+                current, is_current = _slices(context, u, chain.spare, factor, current, rng), True
+            likelihood = current - _log_priors(problem, chain, block)
+        if problem.has_events and problem.places.root_optimum == NONE:
+            for _ in range(_FLIPS if len(problem.segments.first) else 1):
+                likelihood, is_current = _flip(problem, chain, likelihood, rng)
+        if not is_current:
+            evaluate(problem, chain)
+        draw_coefficients(chain.coefficients[0], chain.coefficients[1], chain.work, rng, chain.coefficients[2])
+        out.log_likelihood[draw] = condition_on_coefficients(problem, chain)
+        if (iteration + 1) % thinning == 0:
+            for index in range(len(chain.u)):
+                out.u[draw, index] = chain.u[index]
+            for column in range(out.coefficients.shape[1]):
+                out.coefficients[draw, column] = chain.coefficients[2, column]
+            for node in range(out.shifts.shape[1]):
+                out.shifts[draw, node, 0] = chain.shifts.position[node] if chain.traits.events[node] else math.nan
+                out.shifts[draw, node, 1] = chain.shifts.optimum[node]
+        if problem.has_events:
+            _sweep(problem, chain, out.chances[0], rng)
+
+
+@kernel
+def run_regime_chain(
+    problem: Problem, chain: Chain, tuning: Tuning, thinning: int, out: Output, rng: np.random.Generator
+) -> None:
+    """Fill `out`, which must start as zeros, keeping one iteration in every `thinning`."""
+    _run(problem, chain, tuning, thinning, out, rng)
+
+
+@kernel
+def load_draw(problem: Problem, chain: Chain, sweeps: int, rng: np.random.Generator) -> float:
+    """Bring the core up to date with a chain's values, give their log likelihood, and then sweep the shifts."""
+    evaluate(problem, chain)
+    log_likelihood = condition_on_coefficients(problem, chain)
+    for _ in range(sweeps):
+        _sweep(problem, chain, np.zeros(len(chain.traits.events)), rng)
+    return log_likelihood
