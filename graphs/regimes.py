@@ -89,7 +89,8 @@ class RegimeMap:
             counts.update(new for old, new in itertools.pairwise(history) if new != old)
         return {regime: counts[regime] for regime in self.regimes}
 
-    def find(self, regime: str) -> int:
+    def find(self, regime: object) -> int:
+        regime = str(regime)
         if regime not in self.time_in_regime:
             raise InputError(
                 f"No tip or branch has the regime '{regime}'.{suggestion(regime, self.regimes)} "
@@ -143,6 +144,8 @@ def paint_clades(
             that arose several times.
         position: The share of each stem that lies before the change.
     """
+    if not isinstance(tree, Tree) or not isinstance(clades, Mapping):
+        raise InputError("Give a tree and a mapping, as in paint_clades(study.tree, {'regime': ['tip', 'other tip']}).")
     if not 0 <= position <= 1:
         raise InputError(f"`position` is a share of a branch, so it cannot be {position}. Give a number from 0 to 1.")
     changes: dict[int, tuple[float, str]] = {}

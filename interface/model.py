@@ -122,6 +122,8 @@ class Model:
                 if isinstance(spec, Spec)
                 else RegimeFit(fit_regimes(spec, chosen, show))
             )
+        if isinstance(fit, RegimeFit):
+            fit._progress = progress
         if not fit.converged:
             warn(fit.alarm, ConvergenceWarning)
         return fit

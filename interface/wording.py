@@ -36,7 +36,7 @@ def interval(row: Any) -> str:
 
 
 def with_error(estimate: Estimate) -> str:
-    return f"{estimate.value:.1f}" + (f" \N{PLUS-MINUS SIGN} {estimate.error:.1f}" if estimate.error >= 0.05 else "")
+    return f"{estimate.value:z.1f}" + (f" \N{PLUS-MINUS SIGN} {estimate.error:.1f}" if estimate.error >= 0.05 else "")
 
 
 def joined(items: Iterable[str]) -> str:

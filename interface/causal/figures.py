@@ -143,7 +143,7 @@ def graph_figure(record: CausalRecord, new: NewFigure) -> Figure:
         ]
         verdicts = {record.judgements[name].verdict for name in names}
         best = min(verdicts, key=list(Verdict).index)
-        label = f"{sizes[names[0]]:+.2f}" if len(names) == 1 else f"{len(names)} effects"
+        label = f"{sizes[names[0]]:+z.2f}" if len(names) == 1 else f"{len(names)} effects"
         words = best if len(verdicts) == 1 else f"some {best}"
         arrows[cause, outcome] = Arrow(
             f"{label}\n{words}", _VERDICT_COLOURS.get(best, GREY), best != Verdict.REPLICATED

@@ -61,7 +61,7 @@ def _estimate_table(record: CausalRecord, heading: str, main: pd.DataFrame, ordi
     columns = {heading: main.index, "Verdict": main["verdict"]}
     columns |= {"Events allowed": ranges(main)} if record.spec.has_events else {}
     columns |= {"Ordinary analysis": ranges(ordinary), "Standardised": main["standardized"]}
-    columns |= {"Log Bayes factor": main["log_bf"].map("{:.1f}".format).replace("nan", "")} if "log_bf" in main else {}
+    columns |= {"Log Bayes factor": main["log_bf"].map("{:z.1f}".format).replace("nan", "")} if "log_bf" in main else {}
     return pd.DataFrame(columns | {"Replicates": main["replicates"].map(lambda count: f"{round(count, 1):g}")})
 
 
@@ -72,7 +72,7 @@ def _effects(record: CausalRecord) -> list[Block]:
     blocks: list[Block] = [Table(table, "Posterior means with 95% intervals, in the units of the data.")]
     if any(len(factor.levels) > 2 for factor in record.spec.factors):
         table = _estimate_table(record, "Contrast", record.contrast_table(True), record.contrast_table(False))
-        blocks.append(Table(table, "Each pair of levels. A contrast has the replicates of its rarer level."))
+        blocks.append(Table(table, "Each pair of levels. Its replicates are the least changes between the two."))
     return blocks
 
 

@@ -49,8 +49,11 @@ def _tables(fit: Any) -> dict[str, pd.DataFrame]:
 
 
 def _write_map(fit: Any, folder: Path) -> dict[str, Any]:
+    from phylocause.models.regimes.results.shifts import likely_shifts
+    from phylocause.models.verdicts import LIKELY
+
     path = folder / "shifts.simmap"
-    if not fit.converged or not (fit.events()["probability"] > 0.5).any():
+    if not fit.converged or not likely_shifts(fit._record.draws, LIKELY):
         path.unlink(missing_ok=True)  # an earlier fit's map would pass for this one's
         return {"map": None}
     with replacing(path) as scratch:

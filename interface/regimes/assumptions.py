@@ -35,4 +35,4 @@ def prior_texts(spec: RegimeSpec) -> dict[str, str]:
 def assumptions(spec: RegimeSpec) -> list[str]:
     notes = [*spec.study.notes, *spec.notes, *trait_assumptions(spec.trait, spec.layout.tips)]
     means = ", ".join(f"{v.name} = {v.centre:.4g}" for c in spec.covariates for v in c.continuous if len(c.parts) == 1)
-    return notes + ([f"Optima hold where the covariates are at their means: {means}."] if means else [])
+    return notes + ([f"Optima and the root hold where the covariates are at their means: {means}."] if means else [])

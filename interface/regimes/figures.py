@@ -68,7 +68,7 @@ def tree_figure(record: RegimeRecord, new: NewFigure) -> Figure:
     for axes, hypothesis in zip(trees, paintings, strict=False):
         _draw_painting(axes, layout, hypothesis)
     if spec.has_events:
-        colours = draw_events(trees[-1], layout, record.draws.probability, likely_shifts(record.draws, LIKELY))
+        colours = draw_events(trees[-1], layout, record.draws.probability, list(likely_shifts(record.draws, LIKELY)))
         trees[-1].set_title("Free shifts", fontsize=9)
     else:
         colours = _colours(paintings[0].at_nodes)
@@ -137,7 +137,7 @@ def phenogram_figure(record: RegimeRecord, new: NewFigure) -> Figure:
     spec, layout, branches = record.spec, record.spec.layout, record.spec.layout.branches
     figure = titled(new, record.problems, 7.0, 4.4)
     axes, points = figure.subplots(), np.column_stack([(branches.depth - 1) * layout.height, record.histories[0]])
-    likely = likely_shifts(record.draws, LIKELY)
+    likely = list(likely_shifts(record.draws, LIKELY))
     colours = _colours(clade_groups(layout, likely) if likely or not spec.hypotheses else spec.hypotheses[0].at_nodes)
     is_large = len(layout.tips) > 1000
     lines = np.stack([points[branches.parent], points], axis=1)

@@ -18,6 +18,7 @@ from phylocause.models.regimes.priors import CountPrior, WeightPrior
 from phylocause.models.regimes.results import shifts
 from phylocause.models.regimes.results.record import RegimeRecord
 from phylocause.models.regimes.spec import specify_regimes
+from phylocause.progress import progress_bars
 from phylocause.regimes import sentences
 from phylocause.regimes.assumptions import assumptions
 from phylocause.report.page import Page
@@ -43,6 +44,14 @@ class RegimeFit(Result[RegimeRecord]):
     """
 
     kind = "regimes"
+    _progress: bool | None = None
+
+    @cached_property
+    def _whole(self) -> RegimeRecord:
+        """The record, once its further fits have run."""
+        with progress_bars(self._progress, "run_regime_chain") as show:
+            self._record.complete(show)
+        return self._record
 
     @cached_property
     def idata(self) -> xr.DataTree:
@@ -73,11 +82,11 @@ class RegimeFit(Result[RegimeRecord]):
         Beside it: `log_bf` for the model against the same without that component, the mean weight under a prior on
         optima a third as wide and three times as wide, and the `verdict`.
         """
-        return self._flagged(self._record.weight_table())
+        return self._flagged(self._whole.weight_table())
 
     def bayes_factors(self) -> pd.DataFrame:
         """For the events, each hypothesis and each covariate: the natural log of the Bayes factor for including it."""
-        rows = {name: dataclasses.astuple(estimate) for name, estimate in self._record.log_bf.items()}
+        rows = {name: dataclasses.astuple(estimate) for name, estimate in self._whole.log_bf.items()}
         return self._flagged(pd.DataFrame(list(rows.values()), list(rows), ["log_bf", "log_bf_se"]))
 
     def events(self) -> pd.DataFrame:
@@ -94,7 +103,7 @@ class RegimeFit(Result[RegimeRecord]):
     def explained_away(self) -> pd.DataFrame:
         """Each shift that is notable without some hypothesis or covariate, with its probability without and with it.
 
-        `log_bf` is the fall in the shift's log odds, and `explained_away` marks a threefold fall to below even odds.
+        `log_bf` is the fall in the shift's log odds, and `explained_away` marks a threefold fall across even odds.
         """
         return self._flagged(self._record.explained_table())
 
@@ -123,22 +132,22 @@ class RegimeFit(Result[RegimeRecord]):
         return self._figure(figures_of(self._record), kind)
 
     def _paragraphs(self) -> list[str]:
-        return sentences.paragraphs(self._record)
+        return sentences.paragraphs(self._whole)
 
     def _page(self, *, brief: bool) -> Page:
         from phylocause.regimes.page import brief_page, full_page
 
-        return brief_page(self._record) if brief else full_page(self._record, self.versions)
+        return brief_page(self._whole) if brief else full_page(self._whole, self.versions)
 
     def _store(self) -> tuple[dict[str, Any], dict[str, xr.Dataset]]:
-        record, spec, single = self._record, self._record.spec, self._record.spec.weights.single
+        record, spec, single = self._whole, self._record.spec, self._record.spec.weights.single
         facts = arrays.store_inputs(spec, record.settings) | arrays.store_diagnostics(record.diagnostics)
         facts |= {
             "n_events": spec.n_events and dataclasses.astuple(spec.n_events),
             "concentration": spec.weights.concentration,
             "single_weight": single and (single.family, single.parameters),
             "thinning": record.draws.thinning,
-            "known": record.complete(),
+            "known": record.known | {"information_gain": record.information_gain},
         }
         return facts, {
             "draws": xr.Dataset({name: (dims, getattr(record.draws, name)) for name, dims in _ARRAYS.items()})

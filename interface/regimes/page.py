@@ -2,10 +2,12 @@
 
 from collections.abc import Mapping
 
+import numpy as np
 import pandas as pd
 
 from phylocause.models.regimes.results import shifts
 from phylocause.models.regimes.results.record import RegimeRecord
+from phylocause.models.verdicts import LIKELY
 from phylocause.regimes import sentences
 from phylocause.regimes.assumptions import assumptions, prior_texts, process_text
 from phylocause.report.page import Block, Bullets, Page, Paragraph, Picture, Table
@@ -109,7 +111,7 @@ def _weights(record: RegimeRecord) -> list[Block]:
         "Weight": ranges(table),
         "Narrower prior": table["mean_narrower_prior"],
         "Wider prior": table["mean_wider_prior"],
-        "Log Bayes factor": table["log_bf"].map("{:.1f}".format, na_action="ignore"),
+        "Log Bayes factor": table["log_bf"].map("{:z.1f}".format, na_action="ignore"),
         "Verdict": table["verdict"].fillna(""),
     }
     return [
@@ -124,12 +126,17 @@ def _shifts(record: RegimeRecord) -> list[Block]:
     if not record.spec.has_events:
         return []
     table = shifts.shift_table(record.draws, record.histories[1])
+    # The likely shifts come first, as the figure numbers them.
+    likely = [record.spec.layout.clade(node) for node in shifts.likely_shifts(record.draws, LIKELY)]
+    table = table.head(4 * _MOST_ROWS + len(likely))
+    places = [likely.index(clade) if clade in likely else len(likely) for clade in table["clade"]]
+    table = table.iloc[np.argsort(places, kind="stable")]
     table = table.head(min(max(int((table["probability"] >= 0.1).sum()), 3), _MOST_ROWS))
     columns = {
         "": range(1, len(table) + 1),
         "Branch to": table["clade"].map(clade_text),
         "Probability": table["probability"].map("{:.2f}".format),
-        "Log Bayes factor": table["log_bf"].map("{:.1f}".format),
+        "Log Bayes factor": table["log_bf"].map("{:z.1f}".format),
         "Jump in the optimum": table[f"jump[{record.spec.trait.name}]"],
     }
     sets = shifts.shift_sets(record.draws, 5.0).head(5)
@@ -154,7 +161,7 @@ def _shifts(record: RegimeRecord) -> list[Block]:
         "Branch to": explained["clade"].map(clade_text),
         "Without it": explained["probability_without"].map("{:.2f}".format),
         "With it": explained["probability_with"].map("{:.2f}".format),
-        "Log Bayes factor": explained["log_bf"].map("{:.1f}".format),
+        "Log Bayes factor": explained["log_bf"].map("{:z.1f}".format),
         "Explained away": explained["explained_away"].map({True: "yes", False: "no"}),
     }
     caption = (
@@ -187,7 +194,8 @@ def _regimes(record: RegimeRecord) -> list[Block]:
         blocks.append(
             Table(
                 pd.DataFrame(columns),
-                "Differences in the optimum, which include the hypothesis's weight, and slopes; with 95% intervals.",
+                "Differences in the optimum, which include the hypothesis's weight, and slopes; with 95% intervals. "
+                "Verdicts use wider ones, since the pairs of one hypothesis share the 5%.",
             )
         )
     return blocks

@@ -7,7 +7,7 @@ import numpy as np
 from phylocause.inference.evidence import Estimate
 from phylocause.models.regimes.priors import EVENTS
 from phylocause.models.regimes.results.record import SPREADS, RegimeRecord
-from phylocause.models.regimes.results.shifts import likely_shifts, prior_probability
+from phylocause.models.regimes.results.shifts import Shift, likely_shifts, prior_probability
 from phylocause.models.verdicts import LEAST_REPLICATES, LIKELY, Reason, Verdict
 from phylocause.regimes.assumptions import assumptions
 from phylocause.report.page import Callout
@@ -35,12 +35,16 @@ def paragraphs(record: RegimeRecord) -> list[str]:
 def findings(record: RegimeRecord) -> list[Callout]:
     if record.problems:
         return []
-    if record.spec.is_brownian:
-        return [
-            Callout("", f"Rates by {cause}.", f"{_evidence(record.log_bf[cause], 'it')} Free shifts did not compete.")
-            for cause in record.spec.causes
-        ]
-    return [_finding(record, cause) for cause in record.deciding_effects]
+    rates = [
+        hypothesis.name
+        for hypothesis in record.spec.hypotheses
+        if record.spec.is_brownian and hypothesis.name in record.log_bf
+    ]
+    found = [
+        Callout("", f"Rates by {name}.", f"{_evidence(record.log_bf[name], 'them')} Free shifts did not compete.")
+        for name in rates
+    ]
+    return found + [_finding(record, cause) for cause in record.deciding_effects]
 
 
 def _evidence(log_bf: Estimate, subject: str) -> str:
@@ -91,11 +95,7 @@ def _finding(record: RegimeRecord, cause: str) -> Callout:
         else "Its slope is"
     )
     detail = f"{_weight(record, cause)}{_evidence(record.log_bf[cause], 'it')} {what} {size}."
-    away = [
-        node
-        for by, node, _, fall in record.explained
-        if by == cause and fall > math.log(3) and record.draws.probability[node] < LIKELY
-    ]
+    away = [node for by, node, *_, is_away in record.explained if by == cause and is_away]
     if away:
         detail += f" It explains away {len(away)} shift{'s' * (len(away) > 1)}, chiefly on {_branches(record, away)}."
 
@@ -112,13 +112,22 @@ def _finding(record: RegimeRecord, cause: str) -> Callout:
         detail += " The data cannot tell a cause from an accident; the effect may still be real."
     elif judgement.verdict == Verdict.UNSUPPORTED:
         why = f"it rests on {few}" if judgement.reason == Reason.FEW_CHANGES else "no effect of it stands clear of zero"
+        if judgement.reason == Reason.INTERVAL and effect.n_rivals > 1:
+            why += f" once its {effect.n_rivals} pairs of regimes share the 5%"
         headline = f"{name} is unsupported: {why}."
+        detail += " One of these two regimes has no measured species, so that is only the prior." * (
+            not effect.replicates
+        )
     elif judgement.verdict == Verdict.UNTESTED:
         headline = f"{name} is untested: it has an effect here, but free shifts were not allowed to compete."
         detail += " pc.mixture_ou lets them."
     else:
         headline = f"{name} has no verdict: the fit without events did not converge."
     return Callout(judgement.verdict, headline, detail)
+
+
+def _places(record: RegimeRecord, shift: Shift) -> str:
+    return f"{' or else '.join(_branches(record, [node]) for node in shift.branches)}, at {shift.probability:.2f}"
 
 
 def shift_text(record: RegimeRecord) -> str:
@@ -133,8 +142,8 @@ def shift_text(record: RegimeRecord) -> str:
     text += _weight(record, EVENTS).replace("Its", "Their", 1) + _evidence(record.log_bf[EVENTS], "them")
     if not likely:
         return f"{text} No branch is more likely than not to have one."
-    named = likely[:_MOST_NAMED]
-    places = "; ".join(f"{_branches(record, [node])}, at {draws.probability[node]:.2f}" for node in named)
+    named = list(likely)[:_MOST_NAMED]
+    places = "; ".join(_places(record, likely[node]) for node in named)
     more = f"; and {len(likely) - len(named)} more" if len(likely) > len(named) else ""
     prior = number(prior_probability(draws))
     return f"{text} More likely than not, against a prior of {prior}: {places}{more}.{check_data(layout, named)}"

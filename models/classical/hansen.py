@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from numbers import Real
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,7 @@ from phylocause.inference.gaussian.passes import new_traits
 from phylocause.inference.optimise import maximise
 from phylocause.models.classical.fits import LikelihoodFit, coefficient_table
 from phylocause.models.classical.sample import Sample
+from phylocause.models.processes import find_process
 from phylocause.models.regimes.graph import regime_graph
 from phylocause.models.regimes.painting import ByRegime, by_regime, new_segments, regime_rates, set_painted
 from phylocause.models.regimes.spec import RegimeSpec, specify_regimes
@@ -65,7 +67,8 @@ def _specify(
 
 
 def _root_option(root: str | float) -> str:
-    return root if isinstance(root, str) else "estimated"
+    """A known root has the column of an estimated one."""
+    return "estimated" if isinstance(root, Real) else str(root)
 
 
 def hansen_loglik(
@@ -116,7 +119,7 @@ def hansen_ml(
     The options are those of `pc.hansen`, and also: `alphas="by_regime"`, and a number for a known `root`. With t the
     mean depth of the tips, alpha is searched from 0.01 / t to 200 / t.
     """
-    if alphas not in ("shared", "by_regime") or (alphas != "shared" and process == "brownian"):
+    if alphas not in ("shared", "by_regime") or (alphas != "shared" and find_process(process).name == "brownian"):
         raise InputError(f"`alphas` cannot be {alphas!r} here. It is 'shared', or under OU 'by_regime'.")
     options = {
         "process": process,

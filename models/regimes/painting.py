@@ -3,9 +3,11 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from phylocause.data.study import Study
 from phylocause.graphs.errors import InputError, listing
@@ -131,11 +133,14 @@ def _on_tips(name: str, regimes: RegimeMap, study: Study, layout: Layout) -> Reg
 
 
 def by_regime(painted: RegimeMap, name: str, given: ByRegime) -> np.ndarray:
-    if not isinstance(given, Mapping):
+    if isinstance(given, Real):
         return np.full(len(painted.regimes), float(given))
-    if absent := set(painted.regimes) - {painted.regimes[painted.find(regime)] for regime in given}:
-        raise InputError(f"`{name}` has no value for {listing(sorted(absent))}. Give one for each regime.")
-    return np.array([given[regime] for regime in painted.regimes], dtype=float)
+    if not isinstance(given, Mapping | pd.Series):
+        raise InputError(f"`{name}` must be one number, or a mapping with one for each of {listing(painted.regimes)}.")
+    values = {painted.find(regime): value for regime, value in given.items()}
+    if absent := [regime for number, regime in enumerate(painted.regimes) if number not in values]:
+        raise InputError(f"`{name}` has no value for {listing(absent)}. Give one for each regime.")
+    return np.array([values[number] for number in range(len(values))], dtype=float)
 
 
 def regime_rates(painted: RegimeMap, alpha: ByRegime, sigma2: ByRegime) -> np.ndarray:

@@ -58,6 +58,10 @@ def count_prior(given: Any, n_tips: int, n_branches: int) -> CountPrior:
         description, log_pmf = describe_dist(given), pm.logp(given, counts).eval(mode="FAST_COMPILE")
         if not np.isfinite(log_pmf).any():
             raise InputError(f"The prior for 'n_events' allows no number from 0 to the tree's {n_branches} branches.")
+        if (np.diff(np.flatnonzero(np.isfinite(log_pmf))) > 1).any():
+            raise InputError(
+                "The prior for 'n_events' has a gap, which the sampler cannot cross. Allow the numbers in it."
+            )
     return CountPrior(description, tuple((log_pmf - logsumexp(log_pmf)).tolist()))
 
 

@@ -256,8 +256,9 @@ def _covariates(
 def _process(options: Mapping[str, Any], n_hypotheses: int) -> tuple[Process, str, bool]:
     process, root = (
         find_process(options.get("process", "ou")),
-        str(options.get("root", "optimum")).removeprefix("root_"),
+        options.get("root", "optimum"),
     )
+    root = "optimum" if root == "root_optimum" else root
     events, rates = options.get("events", True), options.get("rates", "shared")
     if process.name not in ("ou", "ou_random_root", "brownian"):
         raise InputError(f"Regimes act through 'ou' or 'brownian', not '{process.name}'. Choose one of those.")
@@ -271,6 +272,8 @@ def _process(options: Mapping[str, Any], n_hypotheses: int) -> tuple[Process, st
     if process.name == "brownian":
         if rates == "shared" and n_hypotheses:
             raise InputError("Under Brownian motion regimes can differ only in rate. Use rates='by_regime'.")
+        if root == "stationary":
+            raise InputError("Brownian motion has no stationary root. Leave `root` out, and it is estimated.")
         root = "estimated"
     elif root == "stationary":
         process = PROCESSES["ou_random_root"]

@@ -194,6 +194,8 @@ def painted(tree):
         ({"h": WET}, {"priors": {"optimum[h[damp]]": pm.Normal.dist()}}, "optimum.h.wet"),
         ({"h": WET}, {"priors": {"weight": pm.Dirichlet.dist([1, 1, 1])}}, "'events', 'h'"),
         ({"h": WET}, {"priors": {"n_events": pm.Normal.dist()}}, "discrete"),
+        ({"h": WET}, {"priors": {"n_events": pm.Categorical.dist([0.5, 0, 0, 0.5])}}, "gap"),
+        ({"h": None}, {}, "read_regimes"),
         ({"h": "y"}, {}, "continuous"),
         ({"h": 3}, {}, "is a int"),
         (WET, {}, "needs a name"),
@@ -227,3 +229,32 @@ def test_the_command_gives_the_same_fit(fit, tmp_path, monkeypatch, capsys):
     assert set(result["events"][0]["clade"]) == set(SMALL[5])
     assert pc.read_regimes(result["map"]).regimes == ["background", "shift_1"]
     assert main([*arguments, "--prior", "n_events=Normal(0, 1)"]) == 2
+
+
+def test_one_shift_at_the_root_is_one_shift_although_it_has_no_side():
+    tree = pc.simulate.two_clades(12, shape="yule", seed=1)
+    study = pc.Study(
+        tree, pd.DataFrame({"y": np.random.default_rng(0).normal(0, 0.3, 24) + np.repeat([0, 4], 12)}, tree.tips)
+    )
+    fit = pc.mixture_ou(study, "y", seed=1, max_thinning=8)
+    assert fit.events()["probability"].head(2).between(0.35, 0.65).all()
+    optima = pc.hansen_ml(study, "y", fit.to_regimes()).coefficients["estimate"]
+    assert sorted(optima) == pytest.approx([0, 4], abs=0.4)
+
+
+def test_two_levels_that_one_split_separates_are_singular_however_often_each_changes():
+    tree, rng = pc.simulate.two_clades(12, shape="yule", seed=1), np.random.default_rng(0)
+    y = rng.normal(0, 0.2, 24) + np.repeat([0, 3], 12) + np.resize([0, 1.5], 24)
+    study = pc.Study(tree, pd.DataFrame({"y": y, "h": [*"ac" * 6, *"bd" * 6]}, tree.tips))
+    with pytest.warns(pc.InputWarning, match="parsimonious"):
+        painted = pc.hansen(study, "y", "h", seed=1).effects()
+    for table in (painted, pc.Model("h -> y", study).fit(seed=1).contrasts()):
+        assert table.loc["h[d] - h[a] -> y", ["replicates", "verdict"]].tolist() == [1, "singular"]
+        assert table.loc["h[c] - h[a] -> y", "replicates"] > 3
+
+
+def test_regimes_may_be_coded_as_numbers():
+    study = pc.Study(TREE, STUDY.traits.assign(code=1 + (STUDY.traits["habitat"] == "wet")))
+    with pytest.warns(pc.InputWarning, match="parsimonious"):
+        by_code = pc.hansen_loglik(study, "y", "code", alpha=1, sigma2=1, optimum={1: 0, 2: 2})
+        assert by_code == pc.hansen_loglik(study, "y", "habitat", alpha=1, sigma2=1, optimum={"dry": 0, "wet": 2})

@@ -16,7 +16,7 @@ from phylocause.models.causal.draws import Draws
 from phylocause.models.causal.results.bayes_factors import log_bayes_factor
 from phylocause.models.causal.results.estimands import Estimand
 from phylocause.models.causal.results.events import event_table
-from phylocause.models.causal.results.replicates import Replicates, count_changes, count_differences, count_replicates
+from phylocause.models.causal.results.replicates import Replicates, count_between, count_differences, count_replicates
 from phylocause.models.causal.results.verdicts import judge
 from phylocause.models.causal.sampler.chains import sample_spec
 from phylocause.models.causal.spec import Node, Spec
@@ -89,7 +89,7 @@ class CausalRecord:
 
     @cached_property
     def contrasts(self) -> list[tuple[Estimand, Replicates]]:
-        """Every pair of levels of every factor. A difference is as well replicated as the rarer of its two levels."""
+        """Every pair of levels of every factor."""
         contrasts = []
         for node, factor in itertools.product(self.spec.nodes, self.spec.factors):
             if self.spec.dag.has_edge(factor.name, node.name):
@@ -97,11 +97,10 @@ class CausalRecord:
                 columns = [
                     np.array([p.parts == ((factor, level),) for p in node.predictors], float) for level in levels
                 ]
-                changes = [count_changes(self.spec, node, [(factor, level)]) for level in levels]
                 for a, b in itertools.combinations(levels, 2):
                     name = f"{factor.name}[{factor.levels[b]}] - {factor.name}[{factor.levels[a]}] -> {node.name}"
-                    fewer = min(changes[b], changes[a], key=lambda replicates: replicates.count)
-                    contrasts.append((Estimand(name, node, columns[b] - columns[a]), fewer))
+                    changes = count_between(self.spec, node, factor, a, b)
+                    contrasts.append((Estimand(name, node, columns[b] - columns[a]), changes))
         return contrasts
 
     @cached_property
@@ -130,7 +129,7 @@ class CausalRecord:
         counts = [self.main.replicates[estimand.name]]
         others = [other.indicators[0] for other in node.predictors if len(other.parts) == 1 and other.indicators]
         for factor, level in node.predictors[int(estimand.weights.argmax())].indicators:
-            counts.append(count_changes(self.spec, node, [(factor, 0)]))
+            counts.append(count_between(self.spec, node, factor, 0, level))
             counts += [count_differences(self.spec, node, (factor, level), o) for o in others if o[0] is not factor]
         return min(counts, key=lambda replicates: replicates.count)
 

@@ -24,17 +24,22 @@ def count_replicates(draws: Draws, node: Node, index: int) -> Replicates:
     """For one of a node's predictors. A product with a factor is no better replicated than that factor's level."""
     predictor, counts = node.predictors[index], []
     if predictor.indicators:
-        counts.append(count_changes(draws.spec, node, predictor.indicators))
+        counts.append(_count_changes(draws.spec, node, predictor.indicators))
     if predictor.continuous:
         counts.append(_effective_branches(draws, node, index))
     return min(counts, key=lambda replicates: replicates.count)
 
 
-def count_changes(spec: Spec, node: Node, indicators: list[tuple[Factor, int]]) -> Replicates:
+def _count_changes(spec: Spec, node: Node, indicators: list[tuple[Factor, int]]) -> Replicates:
     """The least number of changes into or out of a level, or a combination of levels."""
     may_be_in = np.all([factor.allowed[:, level] for factor, level in indicators], axis=0)
     must_be_in = may_be_in & np.all([factor.exact for factor, _ in indicators], axis=0)
     return _parsimony(spec, node, np.column_stack([~must_be_in, may_be_in]))
+
+
+def count_between(spec: Spec, node: Node, factor: Factor, a: int, b: int) -> Replicates:
+    """The least number of changes between two levels. Changes to and from other levels do not replicate theirs."""
+    return _parsimony(spec, node, np.column_stack([factor.value != b, factor.value != a]))
 
 
 def count_differences(spec: Spec, node: Node, a: tuple[Factor, int], b: tuple[Factor, int]) -> Replicates:

@@ -1,6 +1,7 @@
 """A fitted regime model. What it says beside other models takes further fits, which run on first use and are kept."""
 
 import dataclasses
+import functools
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -78,10 +79,14 @@ class RegimeRecord:
         return self._evidence("evidence", self.spec, _FOR_EVIDENCE)
 
     @property
+    def _removable(self) -> list[str]:
+        return [EVENTS] * self.spec.has_events + self.spec.causes
+
+    @property
     def log_bf(self) -> dict[str, Estimate]:
         """For the events, each hypothesis and each covariate: this model against the same without it."""
-        names, found = [EVENTS] * self.spec.has_events + self.spec.causes, {}
-        for name in names:
+        found = {}
+        for name in self._removable:
             whole = self._evidence("rough evidence", self.spec, _FOR_BAYES_FACTORS)
             less = self._evidence(f"evidence without {name}", self.spec.without(name), _FOR_BAYES_FACTORS)
             found[name] = Estimate(whole.value - less.value, math.hypot(whole.error, less.error))
@@ -155,34 +160,32 @@ class RegimeRecord:
     def origin_table(self) -> pd.DataFrame:
         rows = []
         for hypothesis in self.spec.hypotheses:
-            tips, changes = list(hypothesis.map.tip_regimes.values()), verdicts.changes_by_regime(self.spec, hypothesis)
-            for (regime, origins), (count, _) in zip(hypothesis.map.origins.items(), changes, strict=True):
+            tips = list(hypothesis.map.tip_regimes.values())
+            for number, (regime, origins) in enumerate(hypothesis.map.origins.items()):
+                count = verdicts.count_changes(self.spec, hypothesis, number)[0]
                 rows.append((hypothesis.name, regime, tips.count(regime), origins, count))
         return pd.DataFrame(rows, columns=["hypothesis", "regime", "n_species", "origins", "replicates"])
 
     @property
-    def explained(self) -> list[tuple[str, int, float, float]]:
-        """For each cause and each shift that is notable without it: that probability, and the fall in its log odds."""
+    def explained(self) -> list[tuple[str, int, float, float, float, bool]]:
+        """For each cause and each shift that is notable without it, the columns of `explained_table`."""
 
-        def compute() -> list[tuple[str, int, float, float]]:
+        def compute() -> list[tuple[str, int, float, float, float, bool]]:
             rows = []
             for cause in self.spec.causes if self.spec.has_events else ():
-                if other := self._without(cause):
-                    falls = shifts.log_odds(other) - shifts.log_odds(self.draws)
-                    rows += [
-                        (cause, n, float(other.probability[n]), float(falls[n]))
-                        for n in shifts.likely_shifts(other, _NOTABLE)
-                    ]
+                other = self._without(cause)
+                for node, shift in shifts.likely_shifts(other, _NOTABLE).items() if other else ():
+                    before, after = shift.probability, shifts.probability_of(self.draws, shift.branches)
+                    fall = float(shifts.log_odds(self.draws, before) - shifts.log_odds(self.draws, after))
+                    rows.append((cause, node, before, after, fall, fall > math.log(3) and after < LIKELY < before))
             return rows
 
         return self._remember("explained", compute)
 
     def explained_table(self) -> pd.DataFrame:
-        table = pd.DataFrame(self.explained, columns=["by", "clade", "probability_without", "log_bf"])
-        nodes = table["clade"].to_numpy(dtype=int)
-        table["clade"] = self.spec.layout.clades(nodes)
-        table.insert(3, "probability_with", self.draws.probability[nodes])
-        return table.assign(explained_away=(table["log_bf"] > math.log(3)) & (table["probability_with"] < LIKELY))
+        columns = ["by", "clade", "probability_without", "probability_with", "log_bf", "explained_away"]
+        table = pd.DataFrame(self.explained, columns=columns).astype({"explained_away": bool})
+        return table.assign(clade=self.spec.layout.clades(table["clade"].to_numpy(dtype=int)))
 
     @property
     def information_gain(self) -> Mapping[str, float]:
@@ -204,10 +207,19 @@ class RegimeRecord:
     def histories(self) -> tuple[np.ndarray, np.ndarray]:
         return shifts.histories(self.draws, self.settings.generators(3, 1)[0])
 
-    def complete(self) -> dict[str, Any]:
-        """Run every further fit that a summary or a report needs, and return what they found."""
-        _ = self.log_bf, self.sensitivity, self.judgements, self.explained, self.information_gain
-        return self.known
+    def complete(self, progress: Progress) -> None:
+        """Run every further fit that a summary or a report needs."""
+        evidences = {f"evidence without {name}": self.spec.without(name) for name in self._removable}
+        steps: list[Callable[[], object]] = [
+            functools.partial(self._evidence, name, spec, _FOR_BAYES_FACTORS) for name, spec in evidences.items()
+        ]
+        steps += [
+            functools.partial(getattr, self, name) for name in ("log_bf", "sensitivity", "judgements", "explained")
+        ]
+        for done, step in enumerate(steps):
+            progress("Further fits", done, len(steps))
+            step()
+        progress("Further fits", len(steps), len(steps))
 
 
 def fit_regimes(spec: RegimeSpec, settings: Settings, progress: Progress) -> RegimeRecord:

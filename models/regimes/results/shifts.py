@@ -1,6 +1,8 @@
 """Where the optimum shifted: branch by branch, as sets, and as a map."""
 
 from collections import Counter
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,15 +16,28 @@ from phylocause.models.regimes.priors import EVENTS
 
 _STATES = 400
 _MOST_SETS = 20
+_LEAST_RIVAL = 0.15
 
 
-def log_odds(draws: RegimeDraws) -> np.ndarray:
-    """By node. Draws cannot tell odds beyond about their own number, so the odds stop there."""
-    return logit(draws.probability).clip(-odds_limit(draws), odds_limit(draws))
+@dataclass(frozen=True)
+class Shift:
+    """One shift, which the data may be unable to place among neighbouring branches; the most probable is first."""
+
+    branches: tuple[int, ...]
+    probability: float
 
 
-def odds_limit(draws: RegimeDraws) -> float:
-    return float(np.log(draws.log_likelihood.size * (1 + draws.spec.layout.n_nodes / 20)))
+def log_odds(draws: RegimeDraws, probability: Any) -> Any:
+    """Draws cannot tell odds beyond about their own number, so the odds stop there."""
+    limit = np.log(draws.log_likelihood.size * (1 + draws.spec.layout.n_nodes / 20))
+    return np.clip(logit(probability), -limit, limit)
+
+
+def probability_of(draws: RegimeDraws, branches: tuple[int, ...]) -> float:
+    """Of a shift on any of these branches."""
+    if len(branches) == 1:
+        return float(draws.probability[branches[0]])
+    return len(np.unique(draws.shifts[np.isin(draws.shifts[:, 1], branches), 0])) / draws.log_likelihood.size
 
 
 def prior_probability(draws: RegimeDraws) -> float:
@@ -60,7 +75,9 @@ def shift_table(draws: RegimeDraws, jumps: np.ndarray) -> pd.DataFrame:
     nodes = np.flatnonzero(layout.branches.share)
     nodes = nodes[np.argsort(-draws.probability[nodes], kind="stable")]
     columns = {"probability": draws.probability, "n_species": layout.size, "prior": np.full(layout.n_nodes, prior)}
-    columns["log_bf"] = log_odds(draws) - logit(prior) if 0 < prior < 1 else np.full(layout.n_nodes, np.nan)
+    columns["log_bf"] = (
+        log_odds(draws, draws.probability) - logit(prior) if 0 < prior < 1 else np.full(layout.n_nodes, np.nan)
+    )
     columns |= {f"jump[{draws.spec.trait.name}]": jumps, "position": mean_positions(draws)}
     return pd.DataFrame({"clade": layout.clades(nodes)} | {name: values[nodes] for name, values in columns.items()})
 
@@ -69,7 +86,7 @@ def shift_sets(draws: RegimeDraws, least_bayes_factor: float) -> pd.DataFrame:
     """The commonest sets, ignoring shifts on branches where the data hardly favour one."""
     layout, total, prior = draws.spec.layout, draws.log_likelihood.size, prior_probability(draws)
     with np.errstate(divide="ignore"):
-        is_favoured = log_odds(draws) - logit(prior) >= np.log(least_bayes_factor)
+        is_favoured = log_odds(draws, draws.probability) - logit(prior) >= np.log(least_bayes_factor)
     rows = draws.shifts[is_favoured[draws.shifts[:, 1]]]
     sets = Counter(
         tuple(nodes.tolist()) for nodes in np.split(rows[:, 1], np.searchsorted(rows[:, 0], np.arange(1, total)))
@@ -86,13 +103,29 @@ def shift_sets(draws: RegimeDraws, least_bayes_factor: float) -> pd.DataFrame:
     )
 
 
-def likely_shifts(draws: RegimeDraws, threshold: float) -> list[int]:
-    nodes = np.flatnonzero(draws.probability > threshold)
-    return nodes[np.argsort(-draws.probability[nodes], kind="stable")].tolist()
+def likely_shifts(draws: RegimeDraws, threshold: float) -> dict[int, Shift]:
+    """By their most probable branch, and most probable first.
+
+    Neighbours that seldom shift together, as the two branches at the root, are rival places for one shift.
+    """
+    tree, chance = draws.spec.layout.branches, draws.probability
+    left = [node for node in np.argsort(-chance, kind="stable").tolist() if chance[node] > min(threshold, _LEAST_RIVAL)]
+    found = []
+    while left:
+        group = (node := left.pop(0),)
+        for other in [o for o in left if o in (tree.parent[node], tree.sibling[node]) or tree.parent[o] == node]:
+            if probability_of(draws, (*group, other)) > probability_of(draws, group) + 0.75 * chance[other]:
+                group += (left.pop(left.index(other)),)  # type: ignore[assignment]
+        found.append(Shift(group, probability_of(draws, group)))
+    return {
+        shift.branches[0]: shift
+        for shift in sorted(found, key=lambda s: -s.probability)
+        if shift.probability > threshold
+    }
 
 
 def shifts_as_map(draws: RegimeDraws, threshold: float) -> RegimeMap:
-    layout, nodes = draws.spec.layout, likely_shifts(draws, threshold)
+    layout, nodes = draws.spec.layout, list(likely_shifts(draws, threshold))
     if not nodes:
         raise InputError(
             f"No shift has a probability above {threshold}, so there is nothing to paint; the highest is "

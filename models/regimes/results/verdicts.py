@@ -46,25 +46,26 @@ def effects_of(spec: RegimeSpec) -> list[Effect]:
     return effects
 
 
-def changes_by_regime(spec: RegimeSpec, hypothesis: Hypothesis) -> list[tuple[int, tuple[int, ...]]]:
-    """The least number of changes into or out of each regime that the measured tips need, and where they fall."""
-    branches, found = spec.layout.branches, []
+def count_changes(
+    spec: RegimeSpec, hypothesis: Hypothesis, a: int, b: int | None = None
+) -> tuple[int, tuple[int, ...]]:
+    """The least changes that the measured tips need between regime a and b, or any other; and their places."""
+    branches = spec.layout.branches
     at_tips = hypothesis.at_nodes[branches.tip_nodes]
-    for regime in range(len(hypothesis.regimes)):
-        count, states = parsimony(
-            branches, np.column_stack([at_tips != regime, at_tips == regime]) | ~spec.trait.observed[:, None]
-        )
-        found.append((count, tuple(np.flatnonzero(states != states[branches.parent]).tolist())))
-    return found
+    allowed = np.column_stack([at_tips != a, at_tips == a if b is None else at_tips != b])
+    count, states = parsimony(branches, allowed | ~spec.trait.observed[:, None])
+    return count, tuple(np.flatnonzero(states != states[branches.parent]).tolist())
 
 
 def _differences(spec: RegimeSpec, hypothesis: Hypothesis) -> list[Effect]:
-    name, changes = hypothesis.name, changes_by_regime(spec, hypothesis)
-    labels, pairs = [f"{name}[{r}]" for r in hypothesis.regimes], list(itertools.combinations(range(len(changes)), 2))
+    name, labels = hypothesis.name, [f"{hypothesis.name}[{regime}]" for regime in hypothesis.regimes]
+    pairs = list(itertools.combinations(range(len(labels)), 2))
 
     def difference(a: int, b: int) -> Effect:
-        keys = f"optimum[{labels[b]}]", f"optimum[{labels[a]}]"
-        count, branches = min(changes[b], changes[a], key=lambda change: change[0])
+        keys, (count, branches) = (
+            (f"optimum[{labels[b]}]", f"optimum[{labels[a]}]"),
+            count_changes(spec, hypothesis, a, b),
+        )
         return Effect(f"{labels[b]} - {labels[a]} -> {spec.trait.name}", name, keys, float(count), branches, len(pairs))
 
     return [difference(a, b) for a, b in pairs]
@@ -76,6 +77,8 @@ def judge(effect: Effect, main: RegimeDraws, ordinary: RegimeDraws) -> Judgement
         low, high = np.quantile(effect.of(draws), [0.025 / effect.n_rivals, 1 - 0.025 / effect.n_rivals])
         return bool(low > 0 or high < 0)
 
+    if not effect.replicates:  # one of the two regimes has no measured species
+        return Judgement(Verdict.UNSUPPORTED, Reason.FEW_CHANGES)
     is_few = effect.replicates < LEAST_REPLICATES
     if excludes_zero(main) and not is_few:
         return Judgement(Verdict.REPLICATED if main.spec.has_events else Verdict.UNTESTED)
@@ -88,7 +91,7 @@ def judge(effect: Effect, main: RegimeDraws, ordinary: RegimeDraws) -> Judgement
         *branches.parent[changed].tolist(),
         *np.flatnonzero(np.isin(branches.parent, [*changed, *branches.parent[changed]])).tolist(),
     }
-    culprits = tuple(node for node in likely_shifts(main, LIKELY) if node in nearby)
+    culprits = tuple(node for node, shift in likely_shifts(main, LIKELY).items() if nearby.intersection(shift.branches))
     if excludes_zero(ordinary) and culprits:
         return Judgement(Verdict.SINGULAR, Reason.EVENT, culprits[:3])
     return Judgement(Verdict.UNSUPPORTED, Reason.FEW_CHANGES if excludes_zero(main) else Reason.INTERVAL)
