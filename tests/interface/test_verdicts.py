@@ -208,13 +208,15 @@ def test_a_count_with_many_ties_is_taken_as_rounded():
 
 
 def test_a_slope_within_species_is_not_taken_for_one_between_them():
-    rng, tree = np.random.default_rng(2), pc.simulate.yule(100, seed=2)
-    true = pc.simulate.traits(tree, "x; y", seed=2).traits
-    rows = true.loc[true.index.repeat(3)]
-    rows = rows + rng.normal(0, 0.8, (300, 1)) + rng.normal(0, 0.15, (300, 2))
-    with pytest.warns(pc.InputWarning, match="individuals"):
-        study = pc.Study(tree, rows)
-    effect = pc.Model("x -> y", study, process="brownian", events=False).fit(seed=1).parameters().loc["effect[x -> y]"]
-    assert (
-        effect["low"] < 0 < effect["high"] < pc.pgls(pc.Study(tree, study.traits), "y ~ x").coefficients.loc["x", "low"]
-    )
+    ours, of_means = [], []
+    for seed in range(8):
+        rng, tree = np.random.default_rng(seed), pc.simulate.yule(80, seed=seed)
+        true = pc.simulate.traits(tree, "x; y", seed=rng).traits
+        rows = true.loc[true.index.repeat(3)] + rng.normal(0, 0.8, (240, 1)) + rng.normal(0, 0.15, (240, 2))
+        with pytest.warns(pc.InputWarning, match="individuals"):
+            study = pc.Study(tree, rows)
+        fit = pc.Model("x -> y", study, process="brownian", events=False).fit(chains=2, seed=1)
+        effect = fit.parameters().loc["effect[x -> y]"]
+        ours.append(effect["mean"] / effect["sd"])
+        of_means.append(pc.pgls(pc.Study(tree, study.traits), "y ~ x").coefficients.loc["x", "t"])
+    assert abs(np.mean(ours)) < 4.5 / np.sqrt(8) < 4 < np.mean(of_means)

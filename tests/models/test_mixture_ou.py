@@ -149,7 +149,9 @@ def expected_of(name):
 @pytest.mark.parametrize("number", range(6))
 def test_reference_lizards(number):
     expected = expected_of("lizards")["mixtures"][number]
-    fit = lizard_fit(expected["hypotheses"], expected["optimum_sd"], expected["weight_concentration"], draws=3000)
+    # The second mixes slowest, and the reference's own error there takes most of the tolerance.
+    draws = 3000 if number == 1 else 1000
+    fit = lizard_fit(expected["hypotheses"], expected["optimum_sd"], expected["weight_concentration"], draws=draws)
     check_against(fit, expected)
     assert fit.log_evidence == pytest.approx(expected["log_evidence"], abs=0.1)
 

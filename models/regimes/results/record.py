@@ -201,7 +201,7 @@ class RegimeRecord:
         if self.spec.is_brownian:
             return False
         alpha, sigma2 = (np.log(self.draws.values[parameter.key]) for parameter in self.spec.scales[:2])
-        return bool(alpha.std() > 0.6 and (sigma2 - alpha).std() < 0.6 * alpha.std())
+        return bool(alpha.std() > 0.4 and (sigma2 - alpha).std() < 0.6 * alpha.std())
 
     @cached_property
     def histories(self) -> tuple[np.ndarray, np.ndarray]:
