@@ -14,6 +14,7 @@ import pymc as pm
 from harness import Row, main, peer, run, write
 
 import phylocause as pc
+from phylocause.models.regimes.results.shifts import likely_shifts
 
 LIZARDS = Path(__file__).parents[2] / "shared" / "reference" / "shifts" / "lizards"
 BAYOU = {"lizards": 0.19, "turtles": 0.33}
@@ -85,8 +86,8 @@ def found_by_peer(study: pc.Study, folder: Path, alpha: float) -> set[frozenset[
     return {frozenset(line.split()) for line in peer("shifts", folder, alpha).splitlines() if line.strip()}
 
 
-def our_shifts(study: pc.Study) -> pd.DataFrame:
-    return pc.mixture_ou(study, "y", {}, seed=1, chains=2).events()
+def our_fit(study: pc.Study) -> pc.RegimeFit:
+    return pc.mixture_ou(study, "y", {}, seed=1, chains=2)
 
 
 def accuracy(folder: Path) -> Iterator[Row]:
@@ -98,19 +99,27 @@ def _accuracy(folder: Path, title: str, least_clade: int) -> Iterator[Row]:
     counts = []
     for seed in range(20):
         study, true = shifted_study(200, seed, least_clade=least_clade)
-        table = our_shifts(study)
-        calls = set(map(frozenset, table["clade"][table["probability"] > 0.5])), found_by_peer(study, folder, ALPHA)
-        counts.append([(len(called & true), len(called)) for called in calls])
+        draws = our_fit(study)._record.draws
+        ours = np.flatnonzero(draws.probability > 0.5), likely_shifts(draws, 0.5)
+        calls = [{frozenset(draws.spec.layout.clade(node)) for node in nodes} for nodes in ours]
+        counts.append([(len(called & true), len(called)) for called in (*calls, found_by_peer(study, folder, ALPHA))])
     right, called = np.sum(counts, axis=0).T
-    for name, (ours, theirs) in {"Precision": right / called, "Recall": right / (len(counts) * N_SHIFTS)}.items():
-        yield f"{name}, {title}", f"{ours:.0%}", f"PhylogeneticEM {theirs:.0%}", "no worse", ours >= theirs
+    for name, (*rates, theirs) in {"Precision": right / called, "Recall": right / (len(counts) * N_SHIFTS)}.items():
+        for rule, rate in zip(("branches over 0.5", "likely shifts"), rates, strict=True):
+            yield (
+                f"{name} of {rule}, {title}",
+                f"{rate:.0%}",
+                f"PhylogeneticEM {theirs:.0%}",
+                "no worse",
+                rate >= theirs,
+            )
 
 
 def calibration(_: Path) -> Iterator[Row]:
     tables = []
     for seed in range(100, 180):
         study, true = shifted_study(200, seed)
-        table = our_shifts(study)
+        table = our_fit(study).events()
         tables.append(table.assign(is_true=[frozenset(clade) in true for clade in table["clade"]]))
     table = pd.concat(tables)
     for band, rows in table.groupby(pd.cut(table["probability"], [0, 0.02, 0.1, 0.5, 0.9, 1.001]), observed=True):

@@ -1,7 +1,7 @@
 """Hansen's model of adaptation (Hansen 1997), and Brownian motion with rates by regime, by maximum likelihood."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from numbers import Real
 
@@ -16,6 +16,7 @@ from phylocause.inference.gaussian.passes import new_traits
 from phylocause.inference.optimise import maximise
 from phylocause.models.classical.fits import LikelihoodFit, coefficient_table
 from phylocause.models.classical.sample import Sample
+from phylocause.models.labels import with_half_lives
 from phylocause.models.processes import find_process
 from phylocause.models.regimes.graph import regime_graph
 from phylocause.models.regimes.painting import ByRegime, by_regime, new_segments, regime_rates, set_painted
@@ -32,14 +33,16 @@ class HansenML(LikelihoodFit):
 class _Likelihood:
     """For standardised data on a tree of height 1. Rates are [(alpha, sigma2), regime]."""
 
-    def __init__(self, spec: RegimeSpec) -> None:
-        self.spec, self.branches, trait = spec, spec.layout.branches, spec.trait
+    def __init__(self, spec: RegimeSpec, known_root: float | None = None) -> None:
+        self.spec, self.branches, trait, design = spec, spec.layout.branches, spec.trait, spec.design()
         self.segments, self.traits = new_segments(spec.layout, spec.hypotheses), new_traits(self.branches)
-        values = {variable.name: np.nan_to_num(variable.value) for c in spec.covariates for variable in c.continuous}
-        self.n_levels = len(spec.coefficients) - len(spec.covariates)
-        levels = np.ones((self.n_levels, len(trait.value)))
-        design = np.vstack([levels, *(c.column(values) for c in spec.covariates), np.nan_to_num(trait.value)])
         self.columns, self.scratch = new_columns(self.branches, design), new_scratch(self.branches, len(design))
+        self.n_levels = len(spec.coefficients) - len(spec.covariates)
+        # Moves a known root's column into the response.
+        self.reduce = np.eye(len(design))
+        if known_root is not None:
+            self.reduce[-1, self.n_levels - 1] = (trait.centre - known_root) / trait.scale
+            self.reduce = np.delete(self.reduce, self.n_levels - 1, axis=0)
         self.known, self.n = np.where(trait.observed, trait.known_variance, np.inf), int(trait.observed.sum())
 
     def gram(self, rates: np.ndarray, error: float) -> tuple[np.ndarray, float]:
@@ -50,7 +53,7 @@ class _Likelihood:
         )
         self.traits.noise[0] = self.known + error
         gram, log_norm = gram_matrix(self.branches, self.traits, 0, self.columns, self.scratch)
-        return gram, log_norm + 2 * self.n * math.log(spec.trait.scale)
+        return self.reduce @ gram @ self.reduce.T, log_norm + 2 * self.n * math.log(spec.trait.scale)
 
 
 def _specify(
@@ -129,104 +132,77 @@ def hansen_ml(
         "estimate_error": estimate_error,
     }
     spec = _specify(study, trait, regimes, covariates, **options)
-    likelihood, names, height, scale = (
-        _Likelihood(spec),
-        spec.hypotheses[0].regimes,
-        spec.layout.height,
-        spec.trait.scale,
-    )
     if root == "estimated" and not spec.is_brownian and spec.layout.tree.is_ultrametric:
         raise InputError(
             "Without fossil tips the root cannot be told from the optima. Use root='optimum' or 'stationary'."
         )
-    depth = float(spec.layout.branches.depth[spec.layout.branches.tip_nodes].mean())
-    # Moves a known root into the response.
-    keep = np.eye(len(likelihood.columns))
-    if not isinstance(root, str):
-        keep[-1, likelihood.n_levels - 1] = (spec.trait.centre - root) / scale
-        keep = np.delete(keep, likelihood.n_levels - 1, axis=0)
-    if likelihood.n <= len(keep) + 1:
-        raise InputError(f"Too few species: {likelihood.n} cannot estimate {len(keep) - 1} optima. Merge some regimes.")
+    likelihood = _Likelihood(spec, None if isinstance(root, str) else root)
+    if likelihood.n <= len(likelihood.reduce) + 1:
+        raise InputError(f"Too few species: {likelihood.n} cannot estimate so many optima. Merge some regimes.")
 
-    def keys(name: str, is_split: bool) -> list[str]:
-        return [f"{name}[{regime}]" for regime in names] if is_split else [name]
-
-    def fit(point: Sequence[float], n_alphas: int, n_rates: int) -> tuple[float, np.ndarray, np.ndarray]:
-        """A point is the log alphas, error and rates. Without known errors, their scale has a closed form."""
-        values = np.exp(point)
-        rates_ = np.zeros((2, len(names)))
-        rates_[0], rates_[1] = (
-            values[:n_alphas] if n_alphas else 0.0,
-            np.append([1.0] * is_profiled, values[n_alphas + estimate_error :])[:n_rates],
-        )
-        error = values[n_alphas] if estimate_error else 0.0
-        gram, log_norm = likelihood.gram(rates_, error)
-        gram = keep @ gram @ keep.T
-        squares = (
-            gram[-1, -1] - gram[-1, :-1] @ _inverse(gram[:-1, :-1]) @ gram[:-1, -1]
-            if np.isfinite(gram).all()
-            else math.nan
-        )
-        factor = squares / likelihood.n if is_profiled else 1.0
-        log_lik = -0.5 * (log_norm + likelihood.n * math.log(factor) + squares / factor) if squares > 0 else -math.inf
-        return (
-            log_lik,
-            gram / factor,
-            np.concatenate(
-                [
-                    values[:n_alphas] / height,
-                    [error * factor * scale**2] * estimate_error,
-                    rates_[1, :n_rates] * factor * scale**2 / height,
-                ]
-            ),
-        )
-
-    def limits(n_alphas: int, n_rates: int) -> list[tuple[float, float]]:
-        return [(math.log(0.01 / depth), math.log(200 / depth))] * n_alphas + [(-16.0, 10.0)] * (
-            estimate_error + n_rates - is_profiled
-        )
-
-    is_profiled, shared = not spec.trait.known_variance.any(), int(not spec.is_brownian)
-    point = maximise(lambda point: fit(point, shared, 1)[0], limits(shared, 1))
-    labels = (
-        keys("alpha", alphas != "shared") * shared
-        + ["sigma2_error"] * estimate_error
-        + keys("sigma2", spec.has_regime_rates)
-    )
-    counts = len(keys("alpha", alphas != "shared")) * shared, len(keys("sigma2", spec.has_regime_rates))
-    if counts != (shared, 1):
+    search = _Search(likelihood, split=())
+    found = search.maximise()
+    if split := ("alpha",) * (alphas != "shared") + ("sigma2",) * spec.has_regime_rates:
         # The shared fit is a point of the larger model, so climbing from it can only do better.
-        rate = [0.0] * (counts[1] - 1) if is_profiled else [point[-1]] * counts[1]
-        start = [*[point[0] if shared else 0.0] * counts[0], *point[shared : shared + estimate_error], *rate]
-        point = maximise(lambda point: fit(point, *counts)[0], limits(*counts), start)
-    log_lik, gram, values = fit(point.tolist(), *counts)
-
-    searched = [label for label in labels if not (is_profiled and label == labels[-counts[1]])]
-    at_bound = [
-        label
-        for label, x, ends in zip(searched, point, limits(*counts), strict=True)
-        if min(abs(x - np.array(ends))) < 1e-4
-    ]
-    parameters = dict(zip(labels, map(float, values), strict=True))
-    parameters |= {
-        label.replace("alpha", "half_life", 1): math.log(2) / parameters[label] for label in labels[: counts[0]]
-    }
+        search = _Search(likelihood, split)
+        found = search.maximise([found.get(key.partition("[")[0], 0.0) for key in search.limits])
+    log_lik, gram, parameters = search.evaluate(found)
+    at_bound = [key for key, ends in search.limits.items() if min(abs(found[key] - end) for end in ends) < 1e-4]
     coefficients, rank = _coefficients(spec, gram, likelihood.n, isinstance(root, str))
-    sample = Sample(spec.layout, spec.trait, list(spec.covariates), tuple(spec.notes))
-    title = "Brownian motion by regime" if spec.is_brownian else f"Hansen's model, root {root}"
     return HansenML(
         trait,
-        title,
+        "Brownian motion by regime" if spec.is_brownian else f"Hansen's model, root {root}",
         "ML",
         coefficients,
-        parameters,
+        with_half_lives(parameters),
         tuple(at_bound),
         log_lik,
-        rank + len(labels),
+        rank + len(parameters),
         likelihood.n,
-        sample,
+        Sample(spec.layout, spec.trait, list(spec.covariates), tuple(spec.notes)),
         regimes=spec.hypotheses[0].map,
     )
+
+
+class _Search:
+    """The logs of the alphas, rates and error. Without known errors their common scale has a closed form, so the first
+    rate stays at 1 and the others are relative to it."""
+
+    def __init__(self, likelihood: _Likelihood, split: tuple[str, ...]) -> None:
+        self.likelihood, spec = likelihood, likelihood.spec
+        regimes, branches = spec.hypotheses[0].regimes, spec.layout.branches
+        self.keys = {name: [f"{name}[{r}]" if name in split else name for r in regimes] for name in ("alpha", "sigma2")}
+        self.is_profiled = not spec.trait.known_variance.any()
+        depth, variances = (
+            branches.depth[branches.tip_nodes].mean(),
+            [*self.keys["sigma2"], *["sigma2_error"] * spec.has_error],
+        )
+        self.limits = dict.fromkeys(
+            [] if spec.is_brownian else self.keys["alpha"], (math.log(0.01 / depth), math.log(200 / depth))
+        )
+        self.limits |= dict.fromkeys(list(dict.fromkeys(variances))[self.is_profiled :], (-16.0, 10.0))
+
+    def maximise(self, near: Sequence[float] | None = None) -> dict[str, float]:
+        def named(point: Iterable[float]) -> dict[str, float]:
+            return dict(zip(self.limits, point, strict=True))
+
+        return named(maximise(lambda point: self.evaluate(named(point))[0], list(self.limits.values()), near))
+
+    def evaluate(self, logs: Mapping[str, float]) -> tuple[float, np.ndarray, dict[str, float]]:
+        """The log likelihood, the Gram matrix, and the parameters in the user's units."""
+        spec, n = self.likelihood.spec, self.likelihood.n
+        values = {self.keys["sigma2"][0]: 1.0} | {key: math.exp(value) for key, value in logs.items()}
+        rates = np.array([[values.get(key, 0.0) for key in keys] for keys in self.keys.values()])
+        gram, log_norm = self.likelihood.gram(rates, values.get("sigma2_error", 0.0))
+        is_finite = np.isfinite(gram).all()
+        squares = gram[-1, -1] - gram[-1, :-1] @ _inverse(gram[:-1, :-1]) @ gram[:-1, -1] if is_finite else 0.0
+        if not squares > 0:
+            return -math.inf, gram, values
+        factor = squares / n if self.is_profiled else 1.0
+        variance, height = factor * spec.trait.scale**2, spec.layout.height
+        units = {"alpha": 1 / height, "sigma2": variance / height, "sigma2_error": variance}
+        parameters = {key: float(value * units[key.partition("[")[0]]) for key, value in sorted(values.items())}
+        return -0.5 * (log_norm + n * math.log(factor) + squares / factor), gram / factor, parameters
 
 
 def _inverse(gram: np.ndarray) -> np.ndarray:

@@ -127,6 +127,12 @@ class RegimeSpec:
     def sticks(self) -> tuple[Parameter, ...]:
         return self.weights.sticks(self.components)
 
+    def design(self) -> np.ndarray:
+        """By tip: ones in place of the optima's and the root's columns, then the covariates, then the trait."""
+        values = {variable.name: variable.value for covariate in self.covariates for variable in covariate.continuous}
+        levels = np.ones((len(self.coefficients) - len(self.covariates), len(self.layout.tips)))
+        return np.nan_to_num(np.vstack([levels, *(c.column(values) for c in self.covariates), self.trait.value]))
+
     def as_sampled(self, parameter: Parameter) -> Parameter:
         """The parameter, with its prior stretched if it is an optimum."""
         if parameter.name != "optimum" or self.optimum_spread == 1:

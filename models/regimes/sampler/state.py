@@ -97,9 +97,7 @@ def new_problem(spec: RegimeSpec) -> Problem:
 def new_chain(spec: RegimeSpec, rng: np.random.Generator) -> Chain:
     """A chain at a dispersed start, with as few shifts as the prior allows."""
     branches, n_nodes, n_tips = spec.layout.branches, spec.layout.n_nodes, len(spec.layout.tips)
-    values = {variable.name: np.nan_to_num(variable.value) for c in spec.covariates for variable in c.continuous}
-    levels = np.ones((len(spec.coefficients) - len(spec.covariates), n_tips))
-    design = np.vstack([levels, *(covariate.column(values) for covariate in spec.covariates), np.zeros(n_tips)])
+    design = spec.design()
     coefficients = np.zeros((3, len(spec.coefficients)))
     for column, parameter in enumerate(spec.coefficients):
         if parameter.is_normal:
