@@ -15,6 +15,8 @@ from numba.extending import intrinsic
 from phylocause.inference.jit import inline, kernel
 
 IDENTITY, LOG, LOGIT = range(3)
+# The index of something that a model does not have.
+NONE = -1
 
 
 class Priors(NamedTuple):
@@ -62,6 +64,12 @@ def constrain(link: int, u: float) -> float:
     if link == IDENTITY:
         return u
     return math.exp(u) if link == LOG else 1.0 / (1.0 + math.exp(-u))
+
+
+@inline
+def scalar(priors: Priors, u: np.ndarray, index: int) -> float:
+    """One scalar's value, or zero where the model has none."""
+    return 0.0 if index == NONE else constrain(priors.link[index], u[index])
 
 
 @inline

@@ -1,7 +1,7 @@
 """Numbers, branches and checks as they read in sentences."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -44,8 +44,13 @@ def joined(items: Iterable[str]) -> str:
     return f"{', '.join(others)} and {last}" if others else last
 
 
+def mean_interval(draws: np.ndarray, centre: Callable[[np.ndarray], Any] = np.mean) -> str:
+    low, high = np.quantile(draws, [0.025, 0.975])
+    return interval({"mean": centre(draws), "low": low, "high": high})
+
+
 def median_interval(draws: np.ndarray) -> str:
-    return interval(dict(zip(("mean", "low", "high"), np.quantile(draws, [0.5, 0.025, 0.975]), strict=True)))
+    return mean_interval(draws, np.median)
 
 
 def half_life_phrase(rate: np.ndarray, height: float) -> str:

@@ -64,6 +64,11 @@ class Continuous:
     def exact(self) -> np.ndarray:
         return self.observed & (self.known_variance <= self.rounding) & (not self.has_individuals)
 
+    @property
+    def log_jacobian(self) -> float:
+        """Added to a log density of the standardised measurements, this gives that in the user's units."""
+        return float(-self.groups[:, 0].sum() * np.log(self.scale))
+
     def in_units(self, standardised: np.ndarray) -> np.ndarray:
         return self.centre + self.scale * standardised
 

@@ -16,9 +16,9 @@ from phylocause.wording import (
     check_data,
     checks_passed,
     half_life_phrase,
-    interval,
     joined,
     listed_notes,
+    mean_interval,
     median_interval,
     number,
     with_error,
@@ -68,9 +68,8 @@ def _weight(record: RegimeRecord, name: str) -> str:
     if not record.spec.sticks or name not in record.draws.weights:
         return ""
     draws, means = record.draws.weights[name], [record.sensitivity[spread][name] for spread in SPREADS]
-    row = dict(zip(("mean", "low", "high"), (draws.mean(), *np.quantile(draws, [0.025, 0.975])), strict=True))
     return (
-        f"Its weight is {interval(row)}; with a prior on optima a third as wide it would be "
+        f"Its weight is {mean_interval(draws)}; with a prior on optima a third as wide it would be "
         f"{number(means[0]) or 'unknown'}, "
         f"and with one three times as wide {number(means[1]) or 'unknown'}. "
     )
@@ -85,10 +84,7 @@ def _branches(record: RegimeRecord, nodes: tuple[int, ...] | list[int]) -> str:
 def _finding(record: RegimeRecord, cause: str) -> Callout:
     effect = record.deciding_effects[cause]
     judgement, name = record.judgements[effect.name], f"{cause} -> {record.spec.trait.name}"
-    values = effect.of(record.draws)
-    size = interval(
-        dict(zip(("mean", "low", "high"), (values.mean(), *np.quantile(values, [0.025, 0.975])), strict=True))
-    )
+    size = mean_interval(effect.of(record.draws))
     what = (
         f"The clearest difference in the optimum is {effect.name.rpartition(' -> ')[0]}:"
         if cause in record.draws.weights

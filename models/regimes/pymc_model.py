@@ -50,7 +50,7 @@ class Likelihood(Op):
         chain.traits.events[:], chain.shifts.position[:] = shifts[0] > 0, shifts[0]
         chain.shifts.optimum[:] = (shifts[-1] - free.offset) / free.unit if free else 0.0
         value = load_draw(problem, chain, sweeps, rng or np.random.default_rng(0))
-        return value - self.spec.trait.groups[:, 0].sum() * np.log(self.spec.trait.scale), chain
+        return value + self.spec.trait.log_jacobian, chain
 
     def make_node(self, *inputs: Any) -> Apply:
         return Apply(self, [pt.as_tensor(value).astype("float64") for value in inputs], [pt.dscalar()])

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from phylocause.inference.densities import log_prior
+from phylocause.inference.densities import log_prior, scalar
 from phylocause.inference.gaussian.events import sweep
 from phylocause.inference.gaussian.regression import draw_coefficients, profile
 from phylocause.inference.jit import as_flag, inline, kernel, routine
@@ -20,7 +20,6 @@ from phylocause.models.causal.sampler.likelihood import (
     load_node,
     refresh_node,
     residual,
-    scalar,
 )
 from phylocause.models.causal.sampler.state import JUMPS, Chain, Problem
 from phylocause.models.causal.sampler.unknowns import sweep_unknowns
@@ -47,7 +46,7 @@ def _block_density(problem: Problem, chain: Chain, block: int, refresh: bool) ->
         return -math.inf
     n_events = int(chain.event_shares[0])
     if block == count + 1:
-        rate = scalar(problem, chain, len(chain.u) - 1)
+        rate = scalar(problem.priors, chain.u, len(chain.u) - 1)
         for event in range(1, n_events + 1):
             hazard = rate * chain.event_shares[event]
             total += hazard + math.log(-math.expm1(-hazard))
@@ -152,7 +151,7 @@ def _run(problem: Problem, chain: Chain, tuning: Tuning, thinning: int, out: Out
                 traits.root[k] = chain.coefficients[1, coefficient_run(problem, k)[0]] ** 2
                 for tip in range(len(branches.tip_nodes)):
                     traits.value[k, tip] = residual(problem, chain, k, branches.tip_nodes[tip])
-        changed = has_events and sweep(branches, traits, scalar(problem, chain, len(chain.u) - 1), rng)
+        changed = has_events and sweep(branches, traits, scalar(problem.priors, chain.u, len(chain.u) - 1), rng)
         if has_unknowns:
             sweep_unknowns(problem, chain, rng)
             changed = True

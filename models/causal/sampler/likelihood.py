@@ -1,6 +1,6 @@
 """Each node's likelihood at a chain's current scalars, with its normal coefficients integrated out."""
 
-from phylocause.inference.densities import constrain
+from phylocause.inference.densities import NONE, scalar
 from phylocause.inference.gaussian.gram import fill_gram
 from phylocause.inference.gaussian.regression import integrate
 from phylocause.inference.jit import inline, routine
@@ -8,7 +8,6 @@ from phylocause.models.causal.sampler.state import (
     FIRST_COLUMN,
     FIRST_GROUP,
     JUMPS,
-    NONE,
     PROCESS,
     SHAPE,
     SIGMA,
@@ -21,11 +20,6 @@ from phylocause.models.processes import fill_steps
 
 
 @inline
-def scalar(problem: Problem, chain: Chain, index: int) -> float:
-    return 0.0 if index == NONE else constrain(problem.priors.link[index], chain.u[index])
-
-
-@inline
 def coefficient_run(problem: Problem, k: int) -> tuple[int, int]:
     """Node k's first column, and the column of its own value, which ends its coefficients."""
     return problem.nodes[k, FIRST_COLUMN], problem.nodes[k + 1, FIRST_COLUMN] - 1
@@ -35,8 +29,8 @@ def coefficient_run(problem: Problem, k: int) -> tuple[int, int]:
 def load_node(problem: Problem, chain: Chain, k: int) -> float:
     """Fill in node k's branches and tips. Returns the log likelihood of its individuals about their species."""
     node = problem.nodes[k]
-    jump_ratio = scalar(problem, chain, len(chain.u) - 2) if node[JUMPS] else 0.0
-    sigma, shape = scalar(problem, chain, node[SIGMA]), scalar(problem, chain, node[SHAPE])
+    jump_ratio = scalar(problem.priors, chain.u, len(chain.u) - 2) if node[JUMPS] else 0.0
+    sigma, shape = scalar(problem.priors, chain.u, node[SIGMA]), scalar(problem.priors, chain.u, node[SHAPE])
     fill_steps(problem.branches, chain.traits, k, node[PROCESS], sigma, shape, jump_ratio)
     first, own = coefficient_run(problem, k)
     for column in range(first, own):
@@ -46,7 +40,7 @@ def load_node(problem: Problem, chain: Chain, k: int) -> float:
         return 0.0
     return pool_individuals(
         problem.groups[node[FIRST_GROUP] : problem.nodes[k + 1, FIRST_GROUP]],
-        scalar(problem, chain, node[WITHIN_SD]) ** 2,
+        scalar(problem.priors, chain.u, node[WITHIN_SD]) ** 2,
         (problem.role[k], chain.values[k], problem.branches.tip_nodes),
         (chain.measured[k], chain.traits.noise[k], chain.columns[own]),
     )

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from phylocause.graphs.layout import Branches
-from phylocause.inference.densities import Priors
+from phylocause.inference.densities import NONE, Priors
 from phylocause.inference.gaussian.gram import new_columns, new_scratch
 from phylocause.inference.gaussian.passes import Traits, new_traits
 from phylocause.models.causal.spec import Spec
@@ -18,7 +18,6 @@ from phylocause.models.individuals import SAMPLED
 from phylocause.models.priors import Parameter, prior_table, starting_point
 from phylocause.models.variables import Factor
 
-NONE = -1
 # Columns of `Problem.nodes`. Its extra last row closes the runs of columns and of groups.
 PROCESS, JUMPS, SIGMA, SHAPE, WITHIN_SD, FIRST_COLUMN, FIRST_GROUP = range(7)
 

@@ -4,11 +4,12 @@ import math
 
 import numpy as np
 
+from phylocause.inference.densities import NONE
 from phylocause.inference.gaussian.passes import close, descend, upward
 from phylocause.inference.jit import as_index, inline, routine
 from phylocause.inference.samplers import slice_sampler
 from phylocause.models.causal.sampler.likelihood import coefficient_run, residual
-from phylocause.models.causal.sampler.state import NONE, Chain, Problem
+from phylocause.models.causal.sampler.state import Chain, Problem
 from phylocause.models.individuals import ABSENT, SAMPLED
 
 

@@ -102,4 +102,4 @@ def log_evidence(spec: RegimeSpec, settings: Settings, error: float, effort: int
         return chains.sample(draws // thinning, thinning).log_likelihood
 
     estimate = Annealing(sample, int(np.clip(200_000 // n_nodes, 40, 160))).estimate(error, effort // n_nodes)
-    return Estimate(estimate.value - spec.trait.groups[:, 0].sum() * np.log(spec.trait.scale), estimate.error)
+    return Estimate(estimate.value + spec.trait.log_jacobian, estimate.error)

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from phylocause.inference.densities import log_prior
+from phylocause.inference.densities import NONE, log_prior
 from phylocause.inference.gaussian.regression import draw_coefficients
 from phylocause.inference.gaussian.shifts import sweep_shifts
 from phylocause.inference.jit import as_index, inline, kernel, routine
 from phylocause.inference.samplers import Tuning, block_sampler
 from phylocause.models.regimes.sampler.likelihood import condition_on_coefficients, evaluate, pull_of
-from phylocause.models.regimes.sampler.state import NONE, Chain, Problem
+from phylocause.models.regimes.sampler.state import Chain, Problem
 
 _FLIPS = 4
 

@@ -2,7 +2,7 @@
 
 import math
 
-from phylocause.inference.densities import constrain
+from phylocause.inference.densities import NONE, scalar
 from phylocause.inference.gaussian.gram import fill_gram
 from phylocause.inference.gaussian.passes import carry, read, write
 from phylocause.inference.gaussian.regression import integrate
@@ -11,12 +11,7 @@ from phylocause.inference.jit import as_flag, as_index, inline, routine
 from phylocause.models.individuals import pool_individuals
 from phylocause.models.processes import BROWNIAN, OU_RANDOM_ROOT, fill_steps
 from phylocause.models.regimes.painting import fill_histories, fill_painted
-from phylocause.models.regimes.sampler.state import NONE, Chain, Problem
-
-
-@inline
-def _scalar(problem: Problem, chain: Chain, index: int) -> float:
-    return 0.0 if index == NONE else constrain(problem.priors.link[index], chain.u[index])
+from phylocause.models.regimes.sampler.state import Chain, Problem
 
 
 @inline
@@ -25,7 +20,7 @@ def pull_of(problem: Problem, chain: Chain, prior: int) -> Pull:
     mean, sd = problem.optimum
     origin = mean if problem.places.root_optimum == NONE else chain.u[problem.places.root_optimum]
     return Pull(
-        _scalar(problem, chain, problem.places.alpha), chain.heat[0], prior, chain.weights[-1], origin, mean, sd
+        scalar(problem.priors, chain.u, problem.places.alpha), chain.heat[0], prior, chain.weights[-1], origin, mean, sd
     )
 
 
@@ -40,19 +35,21 @@ def _place_shifts(problem: Problem, chain: Chain, prior: int) -> None:
 @routine
 def _load_process(problem: Problem, chain: Chain) -> None:
     branches, traits, segments, places = problem.branches, chain.traits, problem.segments, problem.places
-    alpha, n_hypotheses, left = _scalar(problem, chain, places.alpha), len(segments.first), 1.0
+    alpha, n_hypotheses, left = scalar(problem.priors, chain.u, places.alpha), len(segments.first), 1.0
     for regime in range(chain.rates.shape[1]):
         chain.rates[0, regime] = alpha
-        chain.rates[1, regime] = _scalar(problem, chain, places.sigma2 + regime * problem.has_regime_rates)
+        chain.rates[1, regime] = scalar(problem.priors, chain.u, places.sigma2 + regime * problem.has_regime_rates)
     if problem.has_regime_rates:
         fill_painted(branches, traits, segments, chain.rates[0], chain.rates[1], problem.process == OU_RANDOM_ROOT)
     else:
-        sigma = math.sqrt(_scalar(problem, chain, places.sigma2))
+        sigma = math.sqrt(scalar(problem.priors, chain.u, places.sigma2))
         fill_steps(branches, traits, as_index(0), problem.process, sigma, alpha, 0.0)
 
     for which in range(n_hypotheses):
         is_last = which + 1 == n_hypotheses and not problem.has_events
-        weight = chain.weights[which] = left if is_last else left * _scalar(problem, chain, places.sticks + which)
+        weight = chain.weights[which] = (
+            left if is_last else left * scalar(problem.priors, chain.u, places.sticks + which)
+        )
         left -= weight
         if problem.process != BROWNIAN:
             root = segments.first_regime[which + problem.has_root_state]
@@ -69,7 +66,7 @@ def _load_tips(problem: Problem, chain: Chain) -> float:
     for tip in range(len(noise)):
         response[branches.tip_nodes[tip]], noise[tip] = problem.response[0, tip], problem.response[1, tip]
     if places.within_sd != NONE:
-        within = _scalar(problem, chain, places.within_sd) ** 2
+        within = scalar(problem.priors, chain.u, places.within_sd) ** 2
         tips = (problem.role, problem.response[0], branches.tip_nodes)
         individuals = pool_individuals(problem.groups, within, tips, (chain.measured, noise, response))
     if places.root_optimum != NONE:
@@ -78,7 +75,7 @@ def _load_tips(problem: Problem, chain: Chain) -> float:
             start = read(traits.outside, k, branches.parent[node], paired) if node else (0.0, 0.0, 0.0, 0.0, 0.0)
             write(traits.outside, k, node, carry(traits, k, node, start, paired), paired)
             response[node] -= traits.outside[0, node, 0]
-    pull, error = pull_of(problem, chain, as_index(NONE)), _scalar(problem, chain, places.error_sd) ** 2
+    pull, error = pull_of(problem, chain, as_index(NONE)), scalar(problem.priors, chain.u, places.error_sd) ** 2
     for tip in range(len(noise)):
         response[branches.tip_nodes[tip]] -= pull.weight * pull.origin
         noise[tip] += error

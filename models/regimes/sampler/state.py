@@ -5,15 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from phylocause.graphs.layout import Branches
-from phylocause.inference.densities import Priors
+from phylocause.inference.densities import NONE, Priors
 from phylocause.inference.gaussian.gram import new_columns, new_scratch
 from phylocause.inference.gaussian.passes import Traits, new_traits
 from phylocause.inference.gaussian.shifts import Shifts
 from phylocause.models.priors import Parameter, prior_table, starting_point
 from phylocause.models.regimes.painting import Segments, new_segments
 from phylocause.models.regimes.spec import RegimeSpec
-
-NONE = -1
 
 
 class Places(NamedTuple):
