@@ -29,7 +29,7 @@ def shifted_study(
     tree = pc.simulate.yule(n_tips, seed=rng)
     is_large = np.diff(tree.tip_ranges, axis=0)[0] >= least_clade
     nodes = rng.choice(np.flatnonzero(is_large)[1:], n_shifts, replace=False).tolist()
-    regimes = pc.RegimeMap.from_changes(tree, "root", {node: (rng.random(), str(node)) for node in nodes})
+    regimes = pc.RegimeMap.from_changes(tree, "root", {node: [(rng.random(), str(node))] for node in nodes})
     optimum = {regime: rng.normal(0, 4) for regime in regimes.regimes}
     study = pc.simulate.under_regimes(regimes, alpha=ALPHA, sigma2=2 * ALPHA, optimum=optimum, trait="y", seed=rng)
     return study, {frozenset(tree.tips_below(node)) for node in nodes}

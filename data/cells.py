@@ -58,6 +58,7 @@ class _Cells:
         signs = _DASHES if "+" in counts else ()
         self.counts = {text: n for text, n in counts.items() if text in signs or not is_missing(text)}
         self.is_factor = isinstance(series.dtype, pd.CategoricalDtype)
+        self.is_ranked = self.is_factor and bool(series.dtype.ordered)
         self.categories = list(map(cell_text, series.cat.categories)) if self.is_factor else []
         # What is already a number needs no decimal mark, and is no evidence of one.
         self.exact = {text: float(cell) for text, cell in zip(self.texts, raw, strict=True) if text and _is_float(cell)}
@@ -208,7 +209,7 @@ def _factor(cells: _Cells, states: dict[str, set[str]]) -> Column:
         ranked = sorted((states[text] for text in cells.categories if text in states), key=len)
         order = tuple(dict.fromkeys(level for levels in ranked for level in sorted(levels)))
     coded = {text: joined(levels, order) for text, levels in states.items()}
-    return Column(np.array([coded.get(text, "") for text in cells.texts], object), order)
+    return Column(np.array([coded.get(text, "") for text in cells.texts], object), order, is_ranked=cells.is_ranked)
 
 
 def _without_missing_codes(column: Column, said: list[str]) -> Column:

@@ -22,11 +22,13 @@ class Column:
         order: The order of the levels, where the user gave one.
         fault: How to mend a column of numbers that is held as text because some cells are unreadable.
             Those cells start with UNREADABLE, so that one such as 1.230 is never taken for a number.
+        is_ranked: Whether that order runs from least to most, as an ordered Categorical's does.
     """
 
     values: np.ndarray
     order: tuple[str, ...] = ()
     fault: str = ""
+    is_ranked: bool = False
 
     @property
     def is_numeric(self) -> bool:
@@ -65,7 +67,8 @@ class Column:
         if not self.order:
             return pd.array(cells, dtype="str")
         seen = set(filter(None, cells))
-        return pd.Categorical(cells, [*sorted_levels(seen, self.order), *sorted(seen.difference(self.order))])
+        categories = [*sorted_levels(seen, self.order), *sorted(seen.difference(self.order))]
+        return pd.Categorical(cells, categories, ordered=self.is_ranked)
 
     def states(self, row_species: np.ndarray, n_species: int) -> tuple[tuple[str, ...], np.ndarray]:
         """The levels, and whether each species may have each."""
@@ -98,13 +101,13 @@ class Column:
     def to_dict(self) -> dict[str, Any]:
         # Numbers go as text too, since JSON has no NaN or infinity.
         values = list(map(repr, self.values.tolist())) if self.is_numeric else self.values.tolist()
-        return {"numeric": self.is_numeric, "values": values, "order": self.order, "fault": self.fault}
+        facts = {"order": self.order, "fault": self.fault, "is_ranked": self.is_ranked}
+        return {"numeric": self.is_numeric, "values": values, **facts}
 
     @classmethod
     def from_dict(cls, saved: Mapping[str, Any]) -> "Column":
-        return cls(
-            np.array(saved["values"], float if saved["numeric"] else object), tuple(saved["order"]), saved["fault"]
-        )
+        values = np.array(saved["values"], float if saved["numeric"] else object)
+        return cls(values, tuple(saved["order"]), saved["fault"], bool(saved.get("is_ranked")))
 
 
 def sorted_levels(levels: Iterable[str], order: tuple[str, ...] = ()) -> tuple[str, ...]:

@@ -224,6 +224,12 @@ class Study:
         """Text and two-valued columns are discrete; other numbers are continuous, even with a few stray words."""
         return "discrete" if self._columns[self.column(column)].is_discrete else "continuous"
 
+    def is_ordered(self, column: str) -> bool:
+        """Whether the order of its levels means something: they are numbers, or an ordered Categorical."""
+        cells = self._columns[self.column(column)]
+        parts = (part for text in set(cells.texts()) for part in cells.split(text))
+        return cells.is_ranked or all(as_number(part) is not None for part in parts)
+
     def numbers(self, column: str) -> np.ndarray:
         """A float for each row of `individuals`, and NaN where it is missing."""
         name = self.column(column)

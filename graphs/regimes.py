@@ -10,6 +10,7 @@ from typing import Self
 import numpy as np
 
 from phylocause.graphs.errors import InputError, listing, suggestion
+from phylocause.graphs.layout import Layout
 from phylocause.graphs.newick import Painting
 from phylocause.graphs.tree import Tree
 
@@ -44,20 +45,23 @@ class RegimeMap:
         self.find(self.root_regime)
 
     @classmethod
-    def from_changes(cls, tree: Tree, root_regime: str, changes: Mapping[int, tuple[float, str]]) -> Self:
-        """From each node whose branch has a change, to the share of that branch before it and the new regime."""
+    def from_changes(cls, tree: Tree, root_regime: str, changes: Mapping[int, Sequence[tuple[float, str]]]) -> Self:
+        """From each node whose branch has changes, to the share of that branch before each and its new regime."""
         tree.require_lengths()
         regimes = [root_regime]
         segments: list[Painting] = [()]
         for node, (parent, length) in enumerate(
             zip(tree.parent[1:].tolist(), tree.length[1:].tolist(), strict=True), 1
         ):
-            share, regime = changes.get(node, (0.0, regimes[parent]))
+            regime, done, painting = regimes[parent], 0.0, []
+            for share, new in changes.get(node, ()):
+                # An empty first segment keeps the root's regime in a SIMMAP file.
+                if new != regime and (share > 0 or parent == 0):
+                    painting.append((regime, share * length - done))
+                    done = share * length
+                regime = new
             regimes.append(regime)
-            # An empty first segment keeps the root's regime in a SIMMAP file.
-            has_two = regime != regimes[parent] and (share > 0 or parent == 0)
-            before = ((regimes[parent], share * length),) if has_two else ()
-            segments.append((*before, (regime, length - share * length if has_two else length)))
+            segments.append((*painting, (regime, length - done)))
         return cls(Tree(tree.parent, tree.length, tree.labels, rooted=True, segments=segments), root_regime)
 
     @cached_property
@@ -125,6 +129,18 @@ class RegimeMap:
         return f"Regimes on {self.tree.n_tips:,} tips: {', '.join(parts)}; the root is in {self.root_regime}"
 
 
+def paint_layout(layout: Layout, root_regime: str, changes: Iterable[tuple[int, float, str]]) -> RegimeMap:
+    """From rows of (a node of the layout, the share of its branch before a change, the new regime), in order."""
+    tree, by_node = layout.tree, dict[int, list[tuple[float, str]]]()
+    for node, share, regime in changes:
+        # The tree may write one branch as several, joined by one-child nodes.
+        own, after = int(layout.source[node]), (1 - share) * layout.branches.length[node] * layout.height
+        while after > tree.length[own] and tree.parent[own] > 0 and layout.place[tree.parent[own]] < 0:
+            own, after = int(tree.parent[own]), after - tree.length[own]
+        by_node.setdefault(own, []).append((float(max(1 - after / (tree.length[own] or 1.0), 0.0)), regime))
+    return RegimeMap.from_changes(tree, root_regime, by_node)
+
+
 def _opening_with(tree: Tree, root_regime: str) -> Tree:
     """Start each branch at the root in the root's regime, with an empty segment if need be."""
     segments = [
@@ -148,7 +164,7 @@ def paint_clades(
         raise InputError("Give a tree and a mapping, as in paint_clades(study.tree, {'regime': ['tip', 'other tip']}).")
     if not 0 <= position <= 1:
         raise InputError(f"`position` is a share of a branch, so it cannot be {position}. Give a number from 0 to 1.")
-    changes: dict[int, tuple[float, str]] = {}
+    changes: dict[int, list[tuple[float, str]]] = {}
     for regime, given in clades.items():
         entries = [given] if isinstance(given, str) else list(given)
         for tips in [entries] if all(isinstance(entry, str) for entry in entries) else entries:
@@ -158,7 +174,7 @@ def paint_clades(
             is_label = len(names) == 1 and tree.labels.count(names[0]) == 1
             node = tree.labels.index(names[0]) if is_label else tree.common_ancestor(names)  # type: ignore[arg-type]
             if not node or node in changes:
-                problem = f"the same clade as '{changes[node][1]}'" if node else "the whole tree"
+                problem = f"the same clade as '{changes[node][0][1]}'" if node else "the whole tree"
                 raise InputError(f"The tips of '{regime}' span {problem}. List separate clades as separate lists.")
-            changes[node] = position, str(regime)
+            changes[node] = [(position, str(regime))]
     return RegimeMap.from_changes(tree, str(background), changes)

@@ -126,4 +126,4 @@ def sparse_rows(marks: np.ndarray, first: int) -> np.ndarray:
 
 def across_chains(rows: Sequence[np.ndarray], draws: int) -> np.ndarray:
     """Join each chain's sparse rows, counting draws across the chains."""
-    return np.concatenate([own + np.array([number * draws, 0]) for number, own in enumerate(rows)])
+    return np.concatenate([own + number * draws * (np.arange(own.shape[1]) == 0) for number, own in enumerate(rows)])

@@ -3,7 +3,8 @@
 Given everything else in a draw, the coefficient's likelihood is `exp(score * b - information * b**2 / 2)`.
 """
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,6 +17,20 @@ _BATCHES = 20
 class Estimate:
     value: float
     error: float  # Monte Carlo standard error
+
+    def __add__(self, other: "Estimate") -> "Estimate":
+        """Of two that came from different runs."""
+        return Estimate(self.value + other.value, math.hypot(self.error, other.error))
+
+    def __sub__(self, other: "Estimate") -> "Estimate":
+        return self + Estimate(-other.value, other.error)
+
+
+def mixture(log_evidences: Sequence[Estimate]) -> Estimate:
+    """The log evidence for a choice among models at equal odds."""
+    values, errors = np.transpose([(estimate.value, estimate.error) for estimate in log_evidences])
+    total = float(logsumexp(values))
+    return Estimate(total - math.log(len(values)), float(np.linalg.norm(np.exp(values - total) * errors)))
 
 
 def normal_normalisers(score: np.ndarray, information: np.ndarray, mean: float, sd: float) -> np.ndarray:

@@ -1,5 +1,6 @@
 """How kernels are compiled and cached."""
 
+import functools
 import hashlib
 import os
 from collections.abc import Callable
@@ -8,12 +9,17 @@ from typing import Any
 
 import numba
 import numpy as np
+from llvmlite import binding, ir
+from numba.core import cgutils
+from numba.core.compiler_lock import global_compiler_lock
+from numba.extending import intrinsic
 from platformdirs import user_cache_path
 
 # Infinities mark missing tips and NaN marks failure, so the fast-math flags that assume neither stay off.
 _OPTIONS = {"error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz"}, "no_cfunc_wrapper": True}
 _njit: Any = numba.njit
 _config: Any = numba.config
+_SHARED: dict[tuple[Any, Any], Any] = {}
 
 # Numba compiles a callee once for each literal and integer type that it is given. These make them all one type.
 as_index: Any = np.int64
@@ -32,13 +38,57 @@ FINGERPRINT = _fingerprint()
 CACHE = Path(os.environ.get("PHYLOCAUSE_CACHE") or user_cache_path("phylocause")) / FINGERPRINT
 
 
+def _cached(decorator: Callable[..., Any], function: Callable[..., Any]) -> Any:
+    with global_compiler_lock:
+        usual, _config.CACHE_DIR = _config.CACHE_DIR, str(CACHE)
+        try:
+            return decorator(function)
+        finally:
+            _config.CACHE_DIR = usual
+
+
 def kernel[F: Callable[..., Any]](function: F) -> F:
     """Compile a function that Python calls. It is cached on disk and runs without the GIL."""
-    usual, _config.CACHE_DIR = _config.CACHE_DIR, str(CACHE)
-    try:
-        return _njit(cache=True, nogil=True, **_OPTIONS)(function)
-    finally:
-        _config.CACHE_DIR = usual
+    return _cached(_njit(cache=True, nogil=True, **_OPTIONS), function)
+
+
+def shared(function: Callable[[Any, int], float], example: Any) -> int:
+    """The address, for `call_shared`, of a routine of something like `example` and a number.
+
+    Numba copies a routine into each of its callers, and optimises it afresh there. This one is compiled only once.
+    Nothing checks a call, so its argument must have the very types of the example.
+    """
+    key = function, numba.typeof(example)
+    if key not in _SHARED:
+        options = _OPTIONS | {"no_cfunc_wrapper": False, "_nrt": False}
+        compiler = numba.cfunc(numba.float64(key[1], numba.int64), cache=True, **options)
+        _SHARED.setdefault(key, _cached(compiler, function))
+    return _SHARED[key].address
+
+
+def _call_shared(_: Any, address: Any, state: Any, number: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        kind = ir.FunctionType(ir.DoubleType(), [value.type for value in values[1:]])
+        return builder.call(builder.inttoptr(values[0], kind.as_pointer()), values[1:])
+
+    return numba.float64(numba.int64, state, numba.int64), generate
+
+
+call_shared: Any = intrinsic(_call_shared)
+
+
+def named_address(name: str) -> tuple[Callable[[int], None], Any]:
+    """For compiled code that is kept on disk and can be passed no address: a function that gives the name one, which
+    must run before that code is loaded, and another with which that code reads it."""
+
+    def read(_: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            function = cgutils.get_or_insert_function(builder.module, ir.FunctionType(ir.VoidType(), []), name)
+            return builder.ptrtoint(function, ir.IntType(64))
+
+        return numba.int64(), generate
+
+    return functools.partial(binding.add_symbol, name), intrinsic(read)
 
 
 def routine[F: Callable[..., Any]](function: F) -> F:

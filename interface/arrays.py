@@ -16,12 +16,12 @@ from phylocause.inference.diagnostics import Diagnostics
 from phylocause.inference.settings import Settings
 from phylocause.models.labels import grouped, variable_name
 from phylocause.models.priors import Prior
-from phylocause.models.variables import Continuous
+from phylocause.models.variables import Factor, Variable
 
 DRAWS = ("chain", "draw")
 
 
-def data_tree(draws: Any, values: Mapping[str, np.ndarray], traits: Sequence[Continuous], alarm: str) -> xr.DataTree:
+def data_tree(draws: Any, values: Mapping[str, np.ndarray], traits: Sequence[Variable], alarm: str) -> xr.DataTree:
     (arrays, coords), layout = grouped(values), draws.spec.layout
     counts = {name: np.arange(size) for name, size in zip(DRAWS, draws.shape, strict=True)}
     attrs = {
@@ -32,13 +32,20 @@ def data_tree(draws: Any, values: Mapping[str, np.ndarray], traits: Sequence[Con
     } | ({"warning": alarm} if alarm else {})
     posterior = {name: ((*DRAWS, *dims), array) for name, (dims, array) in arrays.items()}
     order = np.argsort(layout.order)
-    observed = {variable_name(trait.name): ("species", trait.in_units(trait.value[order])) for trait in traits}
+    observed = {variable_name(trait.name): ("species", _measured(trait)[order]) for trait in traits}
     groups = {
         "posterior": xr.Dataset(posterior, counts | coords, attrs),
         "sample_stats": xr.Dataset({"diverging": (DRAWS, draws.diverging)}, counts),
         "observed_data": xr.Dataset(observed, {"species": np.array(layout.tree.tips, dtype=object)}),
     }
     return xr.DataTree.from_dict(groups)
+
+
+def _measured(trait: Variable) -> np.ndarray:
+    if isinstance(trait, Factor):
+        levels = np.array(trait.levels, object)
+        return np.array(["" if row.all() else "&".join(levels[row]) for row in trait.allowed], object)
+    return trait.in_units(trait.value)
 
 
 def store_inputs(spec: Any, settings: Settings) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from functools import cached_property
+from importlib import import_module
 from typing import TYPE_CHECKING, Any, Self
 
 import networkx as nx
@@ -10,9 +11,11 @@ import numpy as np
 from phylocause.causal.assumptions import describe_model
 from phylocause.data.study import Study
 from phylocause.graphs import dags
-from phylocause.graphs.errors import ConvergenceWarning, warn
+from phylocause.graphs.errors import warn
 from phylocause.inference.settings import settings
+from phylocause.markov.assumptions import describe_markov
 from phylocause.models.causal.spec import Spec, specify
+from phylocause.models.markov.spec import MarkovSpec, is_markov_graph, specify_markov
 from phylocause.models.options import annotate
 from phylocause.models.regimes.spec import RegimeSpec, is_regime_graph, specify_regimes
 from phylocause.regimes.assumptions import describe_regimes
@@ -20,6 +23,8 @@ from phylocause.regimes.assumptions import describe_regimes
 if TYPE_CHECKING:
     import pymc as pm
     import xarray as xr
+
+type AnySpec = Spec | RegimeSpec | MarkovSpec
 
 
 class Model:
@@ -37,8 +42,13 @@ class Model:
         reference: A factor's base level.
         se: The column that holds a trait's standard errors, on the raw scale.
         latent: Unmeasured nodes. A graph that has any is refused.
-        timing: "present" (a cause's tip value acts on the outcome's) or "history" (a discrete cause sets the optimum
-            of the graph's one outcome all along the tree, as in `pc.mixture_ou`); one value, or by arrow.
+        timing: "present" (a cause's tip value acts on the outcome's) or "history" (a discrete cause acts all along the
+            tree: on a continuous outcome's optimum, as in `pc.mixture_ou`, or on a discrete one's rates, as in Pagel's
+            model); one value, or by arrow.
+        rates: Which changes a discrete trait may make, and which share a rate; see `pc.mk`.
+        root: A discrete trait's state at the root; see `pc.mk`.
+        rate_classes: A discrete trait's number of hidden rate classes.
+        histories: "average" (the default) or "parsimony", for a discrete column that sets an optimum.
     """
 
     def __init__(
@@ -54,19 +64,31 @@ class Model:
         se: str | Mapping[str, str] | None = None,
         latent: Any = None,
         timing: Any = None,
+        rates: Any = None,
+        root: Any = None,
+        rate_classes: int | Mapping[str, int] | None = None,
+        histories: str | Mapping[str, str] | None = None,
     ) -> None:
         graph = dags.dag(dag)
         options = {"process": process, "events": events, "family": family, "reference": reference, "se": se}
+        options |= {"rates": rates, "root": root, "rate_classes": rate_classes, "histories": histories}
         annotate(graph, study, latent=latent, timing=timing, **options)
-        is_regimes = is_regime_graph(graph)
-        if is_regimes and process == "lambda":  # the default, which there is OU
-            graph.add_nodes_from([node for node, own in graph.nodes(data="process") if own == process], process="ou")
-        self._spec: Spec | RegimeSpec = (specify_regimes if is_regimes else specify)(graph, study, priors)
+        self._spec: AnySpec
+        if is_markov_graph(graph, study):
+            self._spec = specify_markov(graph, study, priors)
+        elif is_regime_graph(graph):
+            if process == "lambda":  # the default, which there is OU
+                graph.add_nodes_from(
+                    [node for node, own in graph.nodes(data="process") if own == process], process="ou"
+                )
+            self._spec = specify_regimes(graph, study, priors)
+        else:
+            self._spec = specify(graph, study, priors)
         for note in self._spec.notes:
             warn(note)
 
     @classmethod
-    def _of(cls, spec: Spec | RegimeSpec) -> Self:
+    def _of(cls, spec: AnySpec) -> Self:
         model = cls.__new__(cls)
         model._spec = spec
         return model
@@ -83,10 +105,8 @@ class Model:
     @cached_property
     def pymc(self) -> "pm.Model":
         """The same model in PyMC, to sample with `pm.sample` or to extend. Changing it does not affect `fit`."""
-        from phylocause.models.causal import pymc_model as causal
-        from phylocause.models.regimes import pymc_model as regimes
-
-        return causal.build_pymc(self._spec) if isinstance(self._spec, Spec) else regimes.build_pymc(self._spec)
+        kind = {Spec: "causal", RegimeSpec: "regimes", MarkovSpec: "markov"}[type(self._spec)]
+        return import_module(f"phylocause.models.{kind}.pymc_model").build_pymc(self._spec)
 
     def fit(
         self,
@@ -98,7 +118,7 @@ class Model:
         progress: bool | None = None,
         max_thinning: int | None = None,
     ) -> Any:
-        """Sample until the diagnostics pass or the cap is reached. Gives a `Fit`, or for regimes a `RegimeFit`.
+        """Sample until the diagnostics pass or the cap is reached. Gives a `Fit`, `RegimeFit` or `MarkovFit`.
 
         Args:
             draws: Draws kept from each chain; 1,000 by default.
@@ -109,23 +129,23 @@ class Model:
             max_thinning: The cap on iterations for each kept draw: 256 up to 4,000 tips, falling to 8.
         """
         from phylocause.causal.fit import Fit
+        from phylocause.markov.fit import MarkovFit
         from phylocause.models.causal.results.record import fit_spec
+        from phylocause.models.markov.results.record import fit_markov
         from phylocause.models.regimes.results.record import fit_regimes
         from phylocause.progress import progress_bars
         from phylocause.regimes.fit import RegimeFit
 
-        chosen = settings(draws, chains, cores, seed, max_thinning)
-        with progress_bars(progress, "run_chain" if isinstance(self._spec, Spec) else "run_regime_chain") as show:
-            spec = self._spec
-            fit = (
-                Fit(fit_spec(spec, chosen, show))
-                if isinstance(spec, Spec)
-                else RegimeFit(fit_regimes(spec, chosen, show))
-            )
-        if isinstance(fit, RegimeFit):
-            fit._progress = progress
-        if not fit.converged:
-            warn(fit.alarm, ConvergenceWarning)
+        ways: dict[type, tuple[Any, Any, str]] = {
+            Spec: (Fit, fit_spec, "run_chain"),
+            RegimeSpec: (RegimeFit, fit_regimes, "run_regime_chain"),
+            MarkovSpec: (MarkovFit, fit_markov, "run_markov_chain"),
+        }
+        (result, sample, kernel), chosen = ways[type(self._spec)], settings(draws, chains, cores, seed, max_thinning)
+        with progress_bars(progress, kernel) as show:
+            fit = result(sample(self._spec, chosen, show))
+        fit._progress = progress
+        fit._warn_if_unconverged()
         return fit
 
     def simulate(self, draws: int = 100, *, seed: int | np.random.Generator | None = None) -> "xr.Dataset":
@@ -134,6 +154,10 @@ class Model:
 
         chosen = settings(draws, 1, 1, seed)
         [rng] = chosen.generators(0, 1)
+        if isinstance(self._spec, MarkovSpec):
+            from phylocause.models.markov import simulation
+
+            return simulation.simulate(self._spec, *simulation.prior_draws(self._spec, chosen.draws, rng), rng)
         if isinstance(self._spec, RegimeSpec):
             from phylocause.models.regimes.pymc_model import simulate_prior
 
@@ -145,4 +169,6 @@ class Model:
         return {"_spec": self._spec}
 
     def __repr__(self) -> str:
+        if isinstance(self._spec, MarkovSpec):
+            return describe_markov(self._spec)
         return describe_model(self._spec) if isinstance(self._spec, Spec) else describe_regimes(self._spec)

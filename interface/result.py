@@ -112,10 +112,12 @@ class Result[R: Record](ABC):
 
     def _flagged(self, table: pd.DataFrame) -> pd.DataFrame:
         """A copy of a table, which warns and says so in a column if the fit has not converged."""
-        if self.converged:
-            return table.copy()
-        warn(self.alarm, ConvergenceWarning)
-        return table.assign(warning="not converged")
+        self._warn_if_unconverged()
+        return table.copy() if self.converged else table.assign(warning="not converged")
+
+    def _warn_if_unconverged(self) -> None:
+        if not self.converged:
+            warn(self.alarm, ConvergenceWarning)
 
     def _figure(self, figures: Mapping[str, Callable[..., "Figure"]], kind: str) -> "Figure":
         from matplotlib import pyplot

@@ -1,6 +1,20 @@
 """Simulated trees and studies."""
 
+from phylocause.models.random_characters import burst, correlated, darwin, markov, origins
 from phylocause.models.random_traits import traits, two_clades, under_regimes, worst_case
 from phylocause.models.random_trees import birth_death, star, yule
 
-__all__ = ["birth_death", "star", "traits", "two_clades", "under_regimes", "worst_case", "yule"]
+__all__ = [
+    "birth_death",
+    "burst",
+    "correlated",
+    "darwin",
+    "markov",
+    "origins",
+    "star",
+    "traits",
+    "two_clades",
+    "under_regimes",
+    "worst_case",
+    "yule",
+]

@@ -10,7 +10,8 @@ from scipy.special import expit
 from phylocause.data.study import Study
 from phylocause.inference.settings import settings
 from phylocause.models.singular import SingularRecord, compare_singular
-from phylocause.wording import STRONG_LOG_BF, Text
+from phylocause.models.verdicts import STRONG_LOG_BF
+from phylocause.wording import Text
 
 
 class SingularComparison:

@@ -9,13 +9,15 @@ import xarray as xr
 
 from phylocause.causal.fit import Fit
 from phylocause.files import FilePath, replacing
-from phylocause.graphs.errors import ConvergenceWarning, InputError, warn
+from phylocause.graphs.errors import InputError
+from phylocause.markov.correlation import CorrelationTest
+from phylocause.markov.fit import MarkovFit
 from phylocause.regimes.fit import RegimeFit
 from phylocause.result import Result
 
 FORMAT = 1
 _GROUP = "phylocause"
-_KINDS: dict[str, Any] = {kind.kind: kind for kind in (Fit, RegimeFit)}
+_KINDS: dict[str, Any] = {kind.kind: kind for kind in (Fit, RegimeFit, MarkovFit, CorrelationTest)}
 
 
 def save(result: Result, path: FilePath) -> None:
@@ -50,6 +52,5 @@ def load(path: FilePath) -> Any:
             f"'{file.name}' was saved by phylocause {facts['versions']['phylocause']}. Upgrade to open it."
         )
     result = _KINDS[facts["kind"]]._restore(facts, saved)
-    if not result.converged:
-        warn(result.alarm, ConvergenceWarning)
+    result._warn_if_unconverged()
     return result

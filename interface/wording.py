@@ -11,9 +11,6 @@ from phylocause.inference.diagnostics import Diagnostics
 from phylocause.inference.evidence import Estimate
 from phylocause.models.summaries import BARELY_INFORMED
 
-# A Bayes factor of 10 either way.
-STRONG_LOG_BF = math.log(10)
-
 
 class Text(str):
     """A string that a notebook shows as written, without quotes or escapes."""

@@ -1,5 +1,6 @@
 """A model's keywords, written onto its graph as the attributes that they stand for."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -7,6 +8,7 @@ import networkx as nx
 
 from phylocause.data.study import Study
 from phylocause.graphs.errors import InputError, listing, suggestion, warn
+from phylocause.models.markov.structures import as_attribute
 from phylocause.models.variables import find_source, require_study
 
 _ATTRIBUTES = (
@@ -20,8 +22,16 @@ _ATTRIBUTES = (
     "regimes",
     "root",
     "rates",
+    "rate_classes",
+    "histories",
     "estimate_error",
 )
+
+
+def present_of(study: Study, name: str) -> str:
+    """The trait of a node `past(x)`, which is x a moment earlier; any other node is its own."""
+    earlier = re.fullmatch(r"past\((.+)\)", name)
+    return earlier[1].strip() if earlier and name not in study.columns else name
 
 
 def annotate(graph: nx.DiGraph, study: Study, *, timing: Any = None, latent: Any = None, **options: Any) -> None:
@@ -35,19 +45,29 @@ def annotate(graph: nx.DiGraph, study: Study, *, timing: Any = None, latent: Any
             "Remove it, or replace 'a <-> b' by an arrow."
         )
     _set_timing(graph, timing)
+    lagged = [node for node in graph if present_of(study, node) != node]
+    for node in lagged:
+        graph.add_node(present_of(study, node))
+        if graph.in_degree(node) or any(
+            own.setdefault("timing", "history") != "history" for own in graph[node].values()
+        ):
+            raise InputError(f"'{node}' can have no cause, and acts only with timing='history'. Correct its arrows.")
     for node, attributes in graph.nodes.items():
         for name in attributes.keys() - set(_ATTRIBUTES):
             if hint := suggestion(str(name), _ATTRIBUTES):
                 warn(f"The attribute '{name}' of '{node}' is ignored.{hint}")
 
     # A node that carries its own regime map reads no column.
-    sources = {node: find_source(study, node) for node, regimes in graph.nodes(data="regimes") if regimes is None}
+    measured = (node for node, regimes in graph.nodes(data="regimes") if regimes is None and node not in lagged)
+    sources = {node: find_source(study, node) for node in measured}
     first_with: dict[tuple[str, str | None], str] = {}
     for node, source in sources.items():
         if first_with.setdefault(source, node) != node:
             raise InputError(f"'{first_with[source]}' and '{node}' are the same trait. Write it one way throughout.")
 
     for option, value in options.items():
+        if option == "root" and isinstance(value, Mapping) and len(graph) == 1 and not value.keys() & set(graph):
+            value = {node: dict(value) for node in graph}  # the one trait's weights, by state
         if isinstance(value, Mapping):
             for name, setting in value.items():
                 for node in _nodes_named(name, option, sources):
@@ -57,6 +77,9 @@ def annotate(graph: nx.DiGraph, study: Study, *, timing: Any = None, latent: Any
                 raise InputError(f"Say which trait `{option}` is for, as in {option}={{'trait': {value!r}}}.")
             for attributes in graph.nodes.values():
                 attributes.setdefault(option, value)
+    for attributes in graph.nodes.values():
+        if "rates" in attributes:
+            attributes["rates"] = as_attribute(attributes["rates"])
 
 
 def _set_timing(graph: nx.DiGraph, timing: Any) -> None:

@@ -120,6 +120,16 @@ def prior_density(parameter: Parameter, points: Any) -> np.ndarray:
     return log_priors(prior_table([parameter]), 0, np.array(points, dtype=float).ravel())
 
 
+def draw_priors(parameters: Sequence[Parameter], count: int, rng: np.random.Generator) -> np.ndarray:
+    """[draw, parameter], standardised."""
+    import pymc as pm
+    from pymc.distributions.shape_utils import change_dist_size
+
+    dists = [change_dist_size(parameter.prior.dist(), (count,)) for parameter in parameters]
+    drawn = pm.draw(dists, random_seed=rng, mode="FAST_COMPILE")
+    return np.transpose([(own - p.offset) / p.unit for p, own in zip(parameters, drawn, strict=True)])
+
+
 def starting_point(parameter: Parameter, rng: np.random.Generator) -> float:
     """An unconstrained value near the usual start, or a typical one where the prior rules that out."""
     point = unconstrain(parameter.link, parameter.start) + rng.uniform(-1, 1)

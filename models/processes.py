@@ -7,6 +7,8 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from phylocause.graphs.errors import InputError, listing, suggestion
 from phylocause.graphs.layout import Branches
 from phylocause.inference.gaussian.passes import Traits
@@ -111,7 +113,20 @@ def fill_steps(
         return
     for node in range(len(variance)):
         unit, keep[node], _, _ = branch_step(branches, node, process, shape)
-        variance[node] = rate * unit
+        variance[node], traits.lasting[k, node] = rate * unit, 0.0
+
+
+@inline
+def add_jumps(traits: Traits, k: int, variance: float, weights: np.ndarray) -> None:
+    """After `fill_steps`, give each branch a further jump, of this variance times its weight."""
+    total = traits.lasting[k] if traits.paired[k] else traits.variance[k]
+    for node in range(len(weights)):
+        total[node] += variance * weights[node]
+
+
+@kernel
+def set_jumps(traits: Traits, k: int, variance: float, weights: np.ndarray) -> None:
+    add_jumps(traits, k, variance, weights)
 
 
 @kernel

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
+from phylocause.graphs.layout import Layout
 from phylocause.inference.diagnostics import Diagnostics
 
 # A normal posterior with 60% of its prior's SD has gained this many nats.
@@ -22,3 +23,11 @@ def parameter_table(
 ) -> pd.DataFrame:
     table = describe(np.column_stack([value.ravel() for value in values.values()]), list(values))
     return table.join(diagnostics.table).join(pd.Series(gains, name="information_gain")).rename_axis("parameter")
+
+
+def branch_table(layout: Layout, probability: np.ndarray, **columns: np.ndarray) -> pd.DataFrame:
+    """A row for each branch, most probable first, from arrays by node."""
+    rows = np.flatnonzero((layout.row == np.arange(layout.n_nodes)) & ~layout.is_filler)[1:]
+    rows = rows[np.argsort(-probability[rows], kind="stable")]
+    table = {"clade": layout.clades(rows), "probability": probability[rows], "n_species": layout.size[rows]}
+    return pd.DataFrame(table | {name: values[rows] for name, values in columns.items()})

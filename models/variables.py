@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from phylocause.graphs.layout import Layout, lay_out
 type Function = Callable[[np.ndarray], np.ndarray]
 
 FEWEST_SPECIES = 3
+_LAYOUTS: WeakKeyDictionary[Study, Layout] = WeakKeyDictionary()
 # Each transform, its derivative, and what it needs of a value.
 TRANSFORMS: dict[str, tuple[Function, Function, str]] = {
     "log": (np.log, lambda x: 1 / x, "above zero"),
@@ -79,6 +81,7 @@ class Factor:
     column: str
     levels: tuple[str, ...]  # the reference first
     allowed: np.ndarray  # [species, level]
+    order: tuple[str, ...] = ()  # the levels from first to last, where numbers or an ordered Categorical rank them
 
     @cached_property
     def exact(self) -> np.ndarray:
@@ -90,7 +93,7 @@ class Factor:
 
     @cached_property
     def chances(self) -> np.ndarray:
-        """Each species' prior over the levels: their frequencies, among those that its cell allows."""
+        """A rough guess at each species' level: the levels' frequencies, among those that its cell allows."""
         weights = self.allowed * (self.allowed[self.exact].sum(axis=0) + 1.0)
         return weights / weights.sum(axis=1, keepdims=True)
 
@@ -98,10 +101,6 @@ class Factor:
     def value(self) -> np.ndarray:
         """The number of each species' level; NaN where that is unsure."""
         return np.where(self.exact, self.allowed.argmax(axis=1), np.nan)
-
-    def draw(self, rng: np.random.Generator) -> np.ndarray:
-        """A level for each species, from its prior."""
-        return (self.chances / rng.exponential(size=self.allowed.shape)).argmax(axis=1).astype(float)
 
 
 type Variable = Continuous | Factor
@@ -119,7 +118,9 @@ def study_layout(study: Study) -> Layout:
             f"Too few species: the study has {study.n_species}, and any fit needs at least {FEWEST_SPECIES}. "
             "Add species, and check that the table's names match the tree's."
         )
-    return lay_out(study.fitting_tree())
+    if study not in _LAYOUTS:
+        _LAYOUTS[study] = lay_out(study.fitting_tree())
+    return _LAYOUTS[study]
 
 
 def find_source(study: Study, name: str) -> tuple[str, str | None]:
@@ -146,17 +147,21 @@ def read_variable(
     se: str | None = None,
 ) -> Variable:
     column, transform = find_source(study, name)
-    guess = "continuous" if transform or se else study.kind(column)
-    kind = _FAMILIES.get(str(family or guess).lower())
-    if kind is None:
-        raise InputError(f"'{name}' cannot have the family '{family}'. Choose 'continuous' or 'discrete'.")
-    if kind == "discrete":
+    if is_discrete(study, name, family, se):
         if transform or se:
             raise InputError(f"'{name}' is discrete, so it takes no transform or standard error. Remove that.")
         return read_factor(study, layout, name, column, reference)
     if reference is not None:
         raise InputError(f"'{name}' is continuous, so it has no reference level. Set its family to 'discrete'.")
     return _read_continuous(study, layout, name, column, transform, se)
+
+
+def is_discrete(study: Study, name: str, family: str | None, se: str | None) -> bool:
+    column, transform = find_source(study, name)
+    kind = _FAMILIES.get(str(family or ("continuous" if transform or se else study.kind(column))).lower())
+    if kind is None:
+        raise InputError(f"'{name}' cannot have the family '{family}'. Choose 'continuous' or 'discrete'.")
+    return kind == "discrete"
 
 
 _FAMILIES = dict.fromkeys(("continuous", "gaussian", "normal"), "continuous")
@@ -254,7 +259,28 @@ def read_factor(study: Study, layout: Layout, name: str, column: str, reference:
         raise InputError(f"'{name}' {problem}, so nothing can be learnt from it. Remove it from the graph.")
     base = 0 if reference is None else find_level(name, levels, reference)
     order = [base, *(index for index in range(len(levels)) if index != base)]
-    return Factor(name, column, tuple(levels[index] for index in order), allowed[layout.order][:, order])
+    ranked = levels if study.is_ordered(column) else ()
+    return Factor(name, column, tuple(levels[index] for index in order), allowed[layout.order][:, order], ranked)
+
+
+def read_character(study: Study, layout: Layout, name: str, reference: object = None) -> Factor:
+    """A column that must be discrete, and must have changed. A few whole numbers are taken as codes of states."""
+    column, transform = find_source(study, name)
+    if transform or study.kind(column) == "continuous":
+        values = np.unique(study.numbers(column))
+        values = values[~np.isnan(values)]
+        if transform or (len(values) > 1 and (values % 1).any()) or len(values) > max(len(layout.tips) / 3, 3):
+            raise InputError(
+                f"'{name}' is continuous, with {len(values):,} different values, so it has no states. "
+                "Choose a discrete column, or fit it as a continuous trait with pc.Model."
+            )
+    factor = read_factor(study, layout, name, column, reference)
+    if factor.allowed.all(axis=0).any():
+        raise InputError(
+            f"'{name}' may be '{factor.levels[factor.allowed.all(axis=0).argmax()]}' in every species, so nothing "
+            "shows that it ever changed. Choose a trait with two observed states."
+        )
+    return factor
 
 
 def find_level(name: str, levels: tuple[str, ...], level: object) -> int:

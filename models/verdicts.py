@@ -1,10 +1,13 @@
 """The verdicts that any model may give, and why."""
 
+import math
 from dataclasses import dataclass
 from enum import StrEnum
 
 LEAST_REPLICATES = 3
 LIKELY = 0.5
+# A Bayes factor of 10 either way.
+STRONG_LOG_BF = math.log(10)
 
 
 class Verdict(StrEnum):

@@ -38,6 +38,8 @@ class Traits(NamedTuple):
     noise: np.ndarray  # by tip; infinite where missing
     events: np.ndarray  # by node, for all traits
     shifts: np.ndarray  # by node, the first three parts of a `Shift`, whose variance is `jump`; empty where events jump
+    lasting: np.ndarray  # by node; where paired, the variance of a further jump that the branch always has
+    drift: np.ndarray  # by node; where paired, a known change in x at the end of the branch
     inside: np.ndarray  # the message at each node
     top: np.ndarray  # the same, at the start of its branch
     outside: np.ndarray  # the belief at each node, given the tips that are not below it
@@ -56,6 +58,8 @@ def new_traits(branches: Branches, count: int = 1) -> Traits:
         np.zeros((count, n_tips)),
         np.zeros(n_nodes, np.uint8),
         np.zeros((0, 3)),
+        np.zeros((count, n_nodes)),
+        np.zeros((count, n_nodes)),
         np.empty((count, n_nodes, 5)),
         np.empty((count, n_nodes, 5)),
         np.empty((count, n_nodes, 5)),
@@ -77,8 +81,9 @@ def write(table: np.ndarray, k: int, node: int, entry: Message, paired: bool) ->
 
 
 @inline
-def jump_on(traits: Traits, k: int, node: int) -> float:
-    return traits.jump[k] * traits.events[node] if node else traits.root[k]
+def jump_on(traits: Traits, k: int, node: int, paired: bool) -> float:
+    jump = traits.jump[k] * traits.events[node] if node else traits.root[k]
+    return jump + traits.lasting[k, node] if paired else jump
 
 
 @inline
@@ -90,18 +95,24 @@ def shift_on(traits: Traits, k: int, node: int) -> Shift:
 def carry(traits: Traits, k: int, node: int, start: Belief, paired: bool) -> Belief:
     """Carry a belief along a node's branch."""
     if paired and len(traits.shifts) and traits.events[node]:
-        return advance_shift(start, traits.variance[k, node], shift_on(traits, k, node))
-    return advance(start, traits.variance[k, node], traits.keep[k, node], jump_on(traits, k, node), paired)
+        end = advance_shift(start, traits.variance[k, node], shift_on(traits, k, node))
+    else:
+        end = advance(start, traits.variance[k, node], traits.keep[k, node], jump_on(traits, k, node, paired), paired)
+    return (end[0] + traits.drift[k, node], end[1], end[2], end[3], end[4]) if paired else end
 
 
 @inline
 def finish(traits: Traits, k: int, node: int, message: Message, paired: bool) -> tuple[float, float, float]:
     """Store a node's message, at both ends of its branch."""
     write(traits.inside, k, node, message, paired)
+    if paired:
+        message = (message[0] - message[2] * traits.drift[k, node], message[1], message[2], message[3], message[4])
     if paired and len(traits.shifts) and traits.events[node]:
         top, factor = lift_shift(message, traits.variance[k, node], shift_on(traits, k, node))
     else:
-        top, factor = lift(message, traits.variance[k, node], traits.keep[k, node], jump_on(traits, k, node), paired)
+        top, factor = lift(
+            message, traits.variance[k, node], traits.keep[k, node], jump_on(traits, k, node, paired), paired
+        )
     write(traits.top, k, node, top, paired)
     return factor
 
@@ -208,7 +219,7 @@ def _downward(branches: Branches, traits: Traits, k: int, table: np.ndarray) -> 
         table[D_KEEP, node] = 0.0
         if paired:
             x, xx, optimum, xo, oo = arriving(branches, traits, k, node, paired)
-            lag_with_x, lag_with_o = xx - xo, xo - oo - jump_on(traits, k, node)
+            lag_with_x, lag_with_o = xx - xo, xo - oo - jump_on(traits, k, node, paired)
             table[D_KEEP, node] = (
                 score[0] * (x - optimum)
                 + (score[0] ** 2 - score[2]) * (keep * lag_with_x + (1.0 - keep) * lag_with_o)

@@ -1,9 +1,10 @@
 """What a model assumes, in words."""
 
 from phylocause.graphs.errors import listing
+from phylocause.graphs.layout import Layout
 from phylocause.models.causal.spec import Node, Spec
 from phylocause.models.priors import Parameter
-from phylocause.models.variables import Continuous
+from phylocause.models.variables import Continuous, Factor
 from phylocause.wording import aligned, outline
 
 
@@ -24,8 +25,10 @@ def prior_text(spec: Spec, parameter: Parameter) -> str:
 
 def trait_descriptions(spec: Spec) -> dict[str, str]:
     described = {
-        factor.name: f"discrete ({listing(factor.levels, 8)}), held fixed, with reference '{factor.levels[0]}'"
-        for factor in spec.factors
+        factor.name: f"discrete ({listing(factor.levels, 8)}), with reference '{factor.levels[0]}'; Markov, with "
+        f"{character.structure.description}{'; redrawn at events' * (character.redraws and spec.has_events)}"
+        for character in spec.characters
+        for factor in character.factors
     }
     for node in spec.nodes:
         described[node.name] = f"continuous; {node.process.title}; {'may jump at' if node.jumps else 'no'} events"
@@ -34,18 +37,25 @@ def trait_descriptions(spec: Spec) -> dict[str, str]:
 
 def assumptions(spec: Spec) -> list[str]:
     """Everything that was dropped from the input, or assumed about it."""
-    notes, tips = [*spec.study.notes, *spec.notes], spec.layout.tips
-    for factor in spec.factors:
-        if unsure := [tip for tip, is_exact in zip(tips, factor.exact, strict=True) if not is_exact]:
-            notes.append(
-                f"'{factor.name}' is missing or polymorphic in {len(unsure):,} species ({listing(unsure)}). Their "
-                "level is sampled, from the levels' frequencies and their other traits."
-            )
-    for node in spec.nodes:
-        notes += _node_assumptions(spec, node)
-    if not spec.layout.tree.is_ultrametric:
-        notes.append("The tips are not all equally far from the root. Branch lengths were used as given.")
-    return notes
+    notes = [*spec.study.notes, *spec.notes]
+    notes += [note for factor in spec.factors for note in factor_assumptions(factor, spec.layout.tips)]
+    return (
+        notes + [note for node in spec.nodes for note in _node_assumptions(spec, node)] + tree_assumptions(spec.layout)
+    )
+
+
+def factor_assumptions(factor: Factor, tips: tuple[str, ...]) -> list[str]:
+    unsure = [tip for tip, is_exact in zip(tips, factor.exact, strict=True) if not is_exact]
+    note = (
+        f"'{factor.name}' is missing or polymorphic in {len(unsure):,} species ({listing(unsure)}). Each is taken to "
+        "have one of the states that its cell allows, judged from its relatives and its other traits."
+    )
+    return [note] if unsure else []
+
+
+def tree_assumptions(layout: Layout) -> list[str]:
+    note = "The tips are not all equally far from the root. Branch lengths were used as given."
+    return [] if layout.tree.is_ultrametric else [note]
 
 
 def _node_assumptions(spec: Spec, node: Node) -> list[str]:

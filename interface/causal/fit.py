@@ -10,12 +10,14 @@ import xarray as xr
 
 from phylocause.causal import saving, sentences
 from phylocause.causal.assumptions import assumptions
-from phylocause.graphs.errors import ConvergenceWarning, InputError, listing, warn
+from phylocause.graphs.errors import InputError, listing
 from phylocause.inference.settings import settings
 from phylocause.models.causal.results import prediction
 from phylocause.models.causal.results.record import CausalRecord
 from phylocause.models.causal.simulation import simulate
 from phylocause.models.causal.spec import Node
+from phylocause.models.markov.states import ancestor_table, tip_table
+from phylocause.models.variables import Factor
 from phylocause.report.page import Page
 from phylocause.result import Result
 
@@ -74,19 +76,33 @@ class Fit(Result[CausalRecord]):
     ) -> pd.DataFrame:
         """Each species' true value of a trait, with a 95% interval, on the scale of the graph. This fills the gaps.
 
+        A discrete trait gets each level's probability.
+
         With `data`, a table of the trait's causes, it predicts those rows instead. A row indexed by a species of the
         study keeps that species' residual; any other is a new lineage from the root.
         """
         if isinstance(trait, pd.DataFrame):
             trait, data = data, trait
-        draws, node = self._record.analysis(events).draws, self._node(trait)
+        draws = self._record.analysis(events).draws
+        if data is None and (factor := self._factor(trait)):
+            return self._flagged(
+                tip_table(draws.spec.layout, factor.levels, prediction.level_probabilities(draws, factor))
+            )
+        node = self._node(trait)
         if data is None:
             return self._flagged(prediction.predict_species(draws, node, self._rng()))
         return self._flagged(prediction.predict_new(draws, node, pd.DataFrame(data), self._rng()))
 
     def ancestral_states(self, trait: str | None = None, *, events: bool = True) -> pd.DataFrame:
-        """A trait at each split of the tree, from n1 (the root), with a 95% interval, its `age` and its `clade`."""
+        """A trait at each split of the tree, from n1 (the root), with a 95% interval, its `age` and its `clade`.
+
+        A discrete trait gets each level's probability.
+        """
         draws = self._record.analysis(events).draws
+        if factor := self._factor(trait):
+            return self._flagged(
+                ancestor_table(draws.spec.layout, factor.levels, prediction.level_probabilities(draws, factor))
+            )
         return self._flagged(prediction.ancestral_states(draws, self._node(trait), self._rng()))
 
     def simulate(self, draws: int = 100, *, seed: int | None = None, events: bool = True) -> xr.Dataset:
@@ -96,8 +112,7 @@ class Fit(Result[CausalRecord]):
             settings(draws, 1, 1, self.seed if seed is None else seed),
         )
         states = list(posterior.states(chosen.draws))
-        if not self.converged:
-            warn(self.alarm, ConvergenceWarning)
+        self._warn_if_unconverged()
         repeated = (states[number % len(states)] for number in range(chosen.draws))
         return simulate(posterior.spec, repeated, chosen.generators(4, 1)[0]).assign_attrs(
             converged=int(self.converged)
@@ -110,6 +125,9 @@ class Fit(Result[CausalRecord]):
         return self._figure(
             {name: draw for name, draw in FIGURES.items() if name != "scatter" or self._record.arrows}, kind
         )
+
+    def _factor(self, trait: str | None) -> Factor | None:
+        return next((factor for factor in self._record.spec.factors if trait in (factor.name, factor.column)), None)
 
     def _node(self, trait: str | None) -> Node:
         """By default, the one trait that causes nothing."""

@@ -9,10 +9,9 @@ from phylocause.causal.assumptions import assumptions
 from phylocause.models.causal.results.events import event_probabilities
 from phylocause.models.causal.results.record import CausalRecord
 from phylocause.models.design import Predictor
-from phylocause.models.verdicts import LEAST_REPLICATES, LIKELY, Reason, Verdict
+from phylocause.models.verdicts import LEAST_REPLICATES, LIKELY, STRONG_LOG_BF, Reason, Verdict
 from phylocause.report.page import Callout
 from phylocause.wording import (
-    STRONG_LOG_BF,
     branch_name,
     branch_names,
     check_data,
@@ -25,6 +24,8 @@ from phylocause.wording import (
 )
 
 _MOST_EVENTS_NAMED = 5
+# At each origin, a quarter of the variance that a lineage gains from the root to the tips.
+_NOTABLE_SPREAD = 0.25
 
 
 def paragraphs(record: CausalRecord) -> list[str]:
@@ -149,6 +150,14 @@ def process_sentences(record: CausalRecord) -> list[str]:
             sentences.append(
                 f"For {subject}, the median half-life of {what} is {half_life_phrase(values[node.shape.key], height)}."
             )
+        for spread in node.spreads:
+            ratio = record.main.draws.values[spread.ratio.key]
+            if np.median(ratio) > _NOTABLE_SPREAD:
+                size = np.sqrt(ratio) * record.main.draws.values[node.sigma.key] * node.trait.scale
+                sentences.append(
+                    f"The effect {spread.ratio.element} differs from one origin to the next, with a median SD of "
+                    f"{median_interval(size)}; the effect shown is the mean over origins."
+                )
         if node.within_sd:
             sentences.append(
                 f"The median SD of {node.name} within species is {median_interval(values[node.within_sd.key])}."

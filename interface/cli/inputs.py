@@ -49,23 +49,33 @@ def read_study(arguments: argparse.Namespace) -> tuple[Study, str | None]:
 
 def build_model(arguments: argparse.Namespace, study: Study, text: str) -> "Model":
     from phylocause.model import Model
+    from phylocause.models.options import present_of
 
     if text.rstrip().endswith("-"):
         raise InputError(f'The graph ends at "{text}". Put it in quotes, or the shell takes ">" to mean a file.')
     graph = dag(text)
-    options: dict[str, Any] = {}
-    for name in ("process", "events", "family", "reference", "se"):
-        options[name] = {}
-        for entry in getattr(arguments, name):
-            trait, _, value = (part.strip() for part in entry.rpartition("="))
-            if name in ("reference", "se") and not trait and len(graph) > 1:
-                raise InputError(f"Say which trait --{name} is for, as in --{name} TRAIT={value}.")
-            setting = _TRUTH.get(value.lower(), value) if name == "events" else value
-            if trait:
-                options[name][trait] = setting
-            else:
-                graph.add_nodes_from(list(graph), **{name: setting})
-    return Model(graph, study, priors=read_priors(arguments), **options)
+    options = {}
+    for name in ("process", "events", "family", "reference", "se", "rates", "rate_classes", "root_state"):
+        entries = getattr(arguments, name)
+        if name in ("reference", "se") and len(graph) > 1 and (bare := [e for e in entries if "=" not in e]):
+            raise InputError(f"Say which trait --{name} is for, as in --{name} TRAIT={bare[0]}.")
+        own = by_trait(entries, [node for node in graph if present_of(study, node) == node])
+        options[name.removesuffix("_state")] = {trait: _typed(name, value) for trait, value in own.items()}
+    arrows = [f"{cause} -> {outcome}" for cause, outcome in graph.edges]
+    return Model(graph, study, priors=read_priors(arguments), timing=by_trait(arguments.timing, arrows), **options)
+
+
+def by_trait(entries: list[str], names: list[str]) -> dict[str, str]:
+    """From entries of NAME=VALUE, or of a VALUE for all the names that have none of their own."""
+    pairs = [[part.strip() for part in entry.rpartition("=")] for entry in entries]
+    for_all = {name: value for own, _, value in pairs if not own for name in names}
+    return for_all | {own: value for own, _, value in pairs if own}
+
+
+def _typed(option: str, value: str) -> Any:
+    if option == "rate_classes" and value.isdecimal():
+        return int(value)
+    return _TRUTH.get(value.lower(), value) if option == "events" else value
 
 
 def read_priors(arguments: argparse.Namespace) -> dict[str, Any]:

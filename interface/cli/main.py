@@ -25,11 +25,20 @@ _REGIMES_EXAMPLES = """examples:
   phylocause regimes --example sunfish gape_width --hypothesis feeding_mode
   phylocause regimes tree.nwk traits.csv fibre --hypothesis escape=escape.simmap --covariate "log(mass)"
 """
+_CORRELATE_EXAMPLES = """examples:
+  phylocause correlate --example bonyfish spawning_mode paternal_care
+  phylocause correlate tree.nex traits.csv milk ear_bones --out results --json
+  phylocause correlate tree.nex traits.csv flight diet --rates "flight=yes -> no" --root-state flight=yes
+"""
 _CHECK_EXAMPLES = """examples:
   phylocause check tree.nex
   phylocause check tree.nex traits.csv --json
   phylocause check tree.treefile traits.csv "x -> y" --root midpoint
 """
+_DISCRETE_FLAGS = (
+    ("--rates", "[TRAIT=]HOW", 'equal, symmetric, all_different, by_target, or arrows such as "a -> b; b <-> c"'),
+    ("--root-state", "[TRAIT=]HOW", "a discrete trait's state at the root (default: equal, for any at equal odds)"),
+)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -52,14 +61,13 @@ def _parser() -> argparse.ArgumentParser:
         )
         own.add_argument("tree", nargs="?", metavar="TREE", help="a Newick, NEXUS or SIMMAP file")
         own.add_argument("table", nargs="?", metavar="TABLE", help="traits, as CSV, TSV, R's output or Excel")
-        subject = (
-            ("TRAIT", "a continuous column") if name == "regimes" else ("GRAPH", 'such as "x -> y" or "y ~ a * b"')
-        )
-        own.add_argument("graph", nargs="?", metavar=subject[0], help=subject[1])
+        subjects = {"regimes": ("TRAIT", "a continuous column"), "correlate": ("X", "a discrete column")}
+        metavar, text = subjects.get(name, ("GRAPH", 'such as "x -> y" or "y ~ a * b"'))
+        own.add_argument("graph", nargs="?", metavar=metavar, help=text)
         own.add_argument("--example", metavar="NAME", help="a bundled study, such as mammals, in place of the files")
         own.add_argument("--json", action="store_true", help="print the result as JSON")
         _add_reading(own)
-        (_add_regimes if name == "regimes" else _add_model)(own)
+        {"regimes": _add_regimes, "correlate": _add_correlate}.get(name, _add_model)(own)
         return own
 
     _add_sampling(
@@ -67,6 +75,11 @@ def _parser() -> argparse.ArgumentParser:
     )
     _add_sampling(
         command("regimes", "Weigh adaptive hypotheses against free shifts of a trait's optimum.", _REGIMES_EXAMPLES)
+    )
+    _add_sampling(
+        command(
+            "correlate", "Test whether two discrete traits change together, or coincided once.", _CORRELATE_EXAMPLES
+        )
     )
     command("check", "Say what was read from the files, and whether it can be fitted.", _CHECK_EXAMPLES)
     return parser
@@ -98,12 +111,22 @@ def _add_model(parser: argparse.ArgumentParser) -> None:
         ("--family", "TRAIT=NAME", "continuous or discrete, where the guess is wrong"),
         ("--reference", "FACTOR=LEVEL", "a factor's base level"),
         ("--se", "TRAIT=COLUMN", "a column of standard errors, on the raw scale"),
+        ("--timing", "[ARROW=]WHEN", 'present (default) or history, as in "x -> y=history"'),
+        *_DISCRETE_FLAGS,
+        ("--rate-classes", "[TRAIT=]N", "a discrete trait's hidden rate classes"),
         ("--prior", "KEY=DISTRIBUTION", 'a PyMC distribution in the data\'s units, such as "effect=Normal(0, 1)"'),
     ):
         group.add_argument(flag, action="append", default=[], metavar=metavar, help=text)
     group.add_argument(
         "--no-events", dest="events", action="append_const", const="no", help="the ordinary analysis alone"
     )
+
+
+def _add_correlate(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("second", nargs="?", metavar="Y", help="another")
+    group = parser.add_argument_group("model (each may be repeated)")
+    for flag, metavar, text in (*_DISCRETE_FLAGS, ("--prior", "rate=DISTRIBUTION", 'such as "rate=Exponential(100)"')):
+        group.add_argument(flag, action="append", default=[], metavar=metavar, help=text)
 
 
 def _add_regimes(parser: argparse.ArgumentParser) -> None:
@@ -116,6 +139,7 @@ def _add_regimes(parser: argparse.ArgumentParser) -> None:
         group.add_argument(flag, action="append", default=[], metavar=metavar, help=text)
     group.add_argument("--se", metavar="COLUMN", help="the trait's standard errors, on the raw scale")
     group.add_argument("--estimate-error", action="store_true", help="add an unknown error, the same at every tip")
+    group.add_argument("--histories", metavar="HOW", help="of a column: average (default) or parsimony")
     group.add_argument("--root-regime", metavar="NAME", help="for a SIMMAP file that leaves it open")
     group.add_argument(
         "--no-events", action="store_true", help="no free shifts: Hansen's model, which alone takes the rest"

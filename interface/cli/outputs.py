@@ -8,7 +8,7 @@ import textwrap
 import warnings
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
@@ -16,20 +16,17 @@ from phylocause.cli.main import NOT_CONVERGED, OK
 from phylocause.files import replacing, write_csv
 from phylocause.graphs.errors import ConvergenceWarning
 
-if TYPE_CHECKING:
-    from phylocause.model import Model
-
 # Every clade of a large tree, spelt out, would outgrow the data.
 _LEAST_PROBABILITY = 0.05
 
 
 def fit_and_write(
     arguments: argparse.Namespace,
-    model: "Model",
+    run: Callable[..., Any],
     tables_of: Callable[[Any], dict[str, pd.DataFrame]],
     facts_of: Callable[[Any, Path], dict[str, Any]],
 ) -> int:
-    """`facts_of` gives what the JSON holds beyond the tables, and may write further files."""
+    """`run` takes the keywords of `Model.fit`. `facts_of` gives the rest of the JSON, and may write further files."""
     from phylocause.inference.settings import settings
 
     options = {name: getattr(arguments, name) for name in ("draws", "chains", "cores", "seed", "max_thinning")}
@@ -38,15 +35,12 @@ def fit_and_write(
     # Claimed before sampling, so that a folder that cannot be written costs no time.
     with replacing(folder / "fit.nc") as scratch:
         scratch.touch()
-        fit = model.fit(progress=arguments.progress, **options)
+        fit = run(progress=arguments.progress, **options)
         fit.save(scratch)
 
     warnings.simplefilter("ignore", ConvergenceWarning)  # it has been shown once
     events = fit.events()
-    tables = tables_of(fit) | {
-        "events": events[events["probability"] >= _LEAST_PROBABILITY],
-        "parameters": fit.parameters().reset_index(),
-    }
+    tables = tables_of(fit) | {"events": events[events["probability"] >= _LEAST_PROBABILITY]}
     for name, table in tables.items():
         write_csv(_with_clades(table, str), folder / f"{name}.csv")
     report, facts = fit.report(folder / "report.html"), facts_of(fit, folder)

@@ -28,12 +28,12 @@ def run(arguments: argparse.Namespace) -> int:
         raise InputError(
             "With --no-events there must be a --hypothesis. For one optimum, use: phylocause fit --process ou."
         )
-    options = {name: getattr(arguments, name) for name in ("se", "estimate_error", "process", "rates")}
+    options = {name: getattr(arguments, name) for name in ("se", "estimate_error", "process", "rates", "histories")}
     events = False if arguments.no_events else "shifts"
     graph = regime_graph(
         study, trait, hypotheses, arguments.covariate, events=events, root=arguments.root_state, **options
     )
-    return fit_and_write(arguments, Model(graph, study, priors=read_priors(arguments)), _tables, _write_map)
+    return fit_and_write(arguments, Model(graph, study, priors=read_priors(arguments)).fit, _tables, _write_map)
 
 
 def _hypothesis(entry: str, study: Study, root_regime: str | None) -> tuple[str, Any]:
@@ -45,6 +45,7 @@ def _hypothesis(entry: str, study: Study, root_regime: str | None) -> tuple[str,
 
 def _tables(fit: Any) -> dict[str, pd.DataFrame]:
     tables = {"weights": fit.weights().reset_index(), "effects": fit.effects().reset_index(), "origins": fit.origins()}
+    tables["parameters"] = fit.parameters().reset_index()
     return tables | {"shift_sets": fit.shift_sets(), "explained_away": fit.explained_away()}
 
 

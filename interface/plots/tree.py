@@ -1,5 +1,7 @@
 """A tree, drawn from left to right with its first tip at the top."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
@@ -48,13 +50,14 @@ def draw_tree(axes: Axes, layout: Layout, colours: np.ndarray) -> tuple[np.ndarr
     return (start + x) / 2, y
 
 
-def label_tips(axes: Axes, layout: Layout, colours: np.ndarray) -> None:
-    """Names to the right of the axes, where there is room for them."""
+def label_tips(axes: Axes, layout: Layout, colours: np.ndarray, at: float = 1.02) -> None:
+    """Names, where there is room for them, from this share of the axes' width. At 0.5 they are centred."""
     if len(layout.tips) <= MOST_LABELS:
         place = axes.get_yaxis_transform()
         for row, (tip, colour) in enumerate(zip(layout.tips, colours, strict=True)):
             text = plain(tip.replace("_", " "), 32)
-            axes.text(1.02, row, text, transform=place, va="center", fontsize=7, style="italic", color=colour)
+            align = "center" if at == 0.5 else "left"
+            axes.text(at, row, text, transform=place, ha=align, va="center", fontsize=7, style="italic", color=colour)
 
 
 def clade_groups(layout: Layout, likely: list[int]) -> np.ndarray:
@@ -86,6 +89,14 @@ def draw_events(axes: Axes, layout: Layout, probability: np.ndarray, likely: lis
             zorder=5,
         )
     return colours
+
+
+def mark_event(axes: Axes, layout: Layout, probability: np.ndarray) -> None:
+    """A star on each branch that may have the one event."""
+    nodes, branches = np.flatnonzero(probability >= _POSSIBLE), layout.branches
+    x = (branches.depth - branches.length / 2 - 1)[nodes] * layout.height
+    style: dict[str, Any] = {"marker": "*", "facecolor": "#ffd84d", "edgecolor": INK, "linewidths": 0.7, "zorder": 6}
+    axes.scatter(x, node_rows(layout)[nodes], s=320 * probability[nodes], **style)
 
 
 def draw_trait(axes: Axes, tree: Axes, variable: Variable, colours: np.ndarray) -> None:

@@ -6,7 +6,12 @@ from phylocause.wording import aligned, outline
 
 
 def describe_regimes(spec: RegimeSpec) -> str:
-    components = [f"{hypothesis.name}: {hypothesis.map}" for hypothesis in spec.hypotheses]
+    components = [
+        f"{h.name}: averaged over its histories, with {h.character.structure.description}. By parsimony: {h.map}"
+        if h.character
+        else f"{h.name}: {h.map}"
+        for h in spec.hypotheses
+    ]
     sections = {
         "Trait": [f"{spec.trait.name}: {process_text(spec)}"],
         "Components": ["events: free shifts, whose number and places are inferred"] * spec.has_events + components,

@@ -9,7 +9,6 @@ import pandas as pd
 import xarray as xr
 
 from phylocause import arrays
-from phylocause.graphs.errors import ConvergenceWarning, warn
 from phylocause.graphs.regimes import RegimeMap
 from phylocause.inference.settings import Settings
 from phylocause.models.priors import Prior
@@ -34,6 +33,7 @@ _ARRAYS = {
     "places": ("shift", "position_and_optimum"),
     "probability": ("node",),
     "log_likelihood": arrays.DRAWS,
+    "histories": ("change", "draw_hypothesis_node_position_and_regime"),
 }
 
 
@@ -108,7 +108,7 @@ class RegimeFit(Result[RegimeRecord]):
         return self._flagged(self._record.explained_table())
 
     def origins(self) -> pd.DataFrame:
-        """For each regime: its species, its origins as painted, and the least number of changes into or out of it."""
+        """For each regime: its species, its origins (a mean, if histories are sampled), and its least changes."""
         return self._flagged(self._record.origin_table())
 
     def effects(self) -> pd.DataFrame:
@@ -121,8 +121,7 @@ class RegimeFit(Result[RegimeRecord]):
 
     def to_regimes(self, threshold: float = 0.5) -> RegimeMap:
         """A map with a regime for each shift of probability above `threshold`, at its mean place, for `pc.hansen`."""
-        if not self.converged:
-            warn(self.alarm, ConvergenceWarning)
+        self._warn_if_unconverged()
         return shifts.shifts_as_map(self._record.draws, threshold)
 
     def plot(self, kind: str = "tree") -> "Figure":

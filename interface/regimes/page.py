@@ -45,6 +45,7 @@ def full_page(record: RegimeRecord, versions: Mapping[str, str]) -> Page:
         return [Picture(figures[kind](record, Figure), caption)] if kind in figures else []
 
     painted = ["Each hypothesis is painted on its own tree."] * bool(spec.hypotheses)
+    painted += ["A column is shown by parsimony, though the fit averages over its histories."] * bool(spec.averaged)
     marked = [
         "A numbered circle is a likely shift, and an open one a possible shift, with area in proportion to "
         "its probability."
@@ -179,7 +180,8 @@ def _regimes(record: RegimeRecord) -> list[Block]:
         blocks.append(
             Table(
                 origins,
-                "Origins are as painted, counting the root. The least changes into or out of a regime are "
+                "Origins count the root, and are as painted, or a mean over histories. "
+                "The least changes into or out of a regime are "
                 "its replicates.",
             )
         )
@@ -207,7 +209,7 @@ def _methods(record: RegimeRecord, versions: Mapping[str, str]) -> str:
         f"We modelled {spec.trait.name} in {len(spec.layout.tips):,} species as {process_text(spec)}, with "
         f"{software(versions)}. "
     )
-    parts = [f"a painting for {hypothesis.name}" for hypothesis in spec.hypotheses]
+    parts = [f"{'the Markov histories of' if h.character else 'a painting for'} {h.name}" for h in spec.hypotheses]
     parts += ["shifts whose number and places were inferred"] * spec.has_events
     mixture = ", mixed with estimated weights (Uyeda, Zenil-Ferguson & Pennell 2018)" if spec.sticks else ""
     text += f"Regimes came from {joined(parts)}{mixture}. "

@@ -8,11 +8,10 @@ from phylocause.inference.evidence import Estimate
 from phylocause.models.regimes.priors import EVENTS
 from phylocause.models.regimes.results.record import SPREADS, RegimeRecord
 from phylocause.models.regimes.results.shifts import Shift, likely_shifts, prior_probability
-from phylocause.models.verdicts import LEAST_REPLICATES, LIKELY, Reason, Verdict
+from phylocause.models.verdicts import LEAST_REPLICATES, LIKELY, STRONG_LOG_BF, Reason, Verdict
 from phylocause.regimes.assumptions import assumptions
 from phylocause.report.page import Callout
 from phylocause.wording import (
-    STRONG_LOG_BF,
     check_data,
     checks_passed,
     half_life_phrase,

@@ -20,6 +20,7 @@ def mixture_ou(
     se: str | None = None,
     estimate_error: bool = False,
     events: bool = True,
+    histories: str = "average",
     **sampling: Any,
 ) -> RegimeFit:
     """Weigh adaptive hypotheses against free shifts of a trait's optimum (Uyeda et al. 2018, case II).
@@ -34,10 +35,11 @@ def mixture_ou(
         se: A column of the trait's standard errors.
         estimate_error: Add an unknown error that is the same at every tip.
         events: Whether free shifts compete.
+        histories: For a discrete column: "average" over its histories under a Markov model, or take one by "parsimony".
         sampling: The keywords of `Model.fit`.
     """
     options = {"se": se, "estimate_error": estimate_error, "events": "shifts" if events else False, "rates": "shared"}
-    graph = regime_graph(study, trait, hypotheses, covariates, **options)
+    graph = regime_graph(study, trait, hypotheses, covariates, histories=histories, **options)
     return Model(graph, study, priors=priors).fit(**sampling)
 
 
@@ -58,7 +60,7 @@ def hansen(
     """Fit one painting, with no free shifts: an optimum for each regime (Hansen 1997).
 
     Args:
-        regimes: A regime map, or a discrete column.
+        regimes: A regime map, or a discrete column, which is painted by parsimony.
         process: "ou", or "brownian", where regimes differ only in rate.
         root: "optimum" (at its regime's optimum), "stationary" (drawn about that) or "estimated" (a `root_state`).
         rates: "shared", or "by_regime" for a `sigma2` in each.
@@ -66,6 +68,7 @@ def hansen(
     The other arguments are those of `mixture_ou`.
     """
     options = {"process": process, "root": root, "rates": rates, "se": se, "estimate_error": estimate_error}
+    options["histories"] = "parsimony"
     hypotheses = {regimes if isinstance(regimes, str) else "regime": regimes}
     return Model(regime_graph(study, trait, hypotheses, covariates, events=False, **options), study, priors=priors).fit(
         **sampling

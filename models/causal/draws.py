@@ -3,12 +3,15 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from phylocause.inference.gaussian.passes import Traits, new_traits
 from phylocause.models.causal.spec import Node, Spec
-from phylocause.models.processes import set_process
+from phylocause.models.markov.causes import Character
+from phylocause.models.markov.states import StateSpace
+from phylocause.models.processes import set_jumps, set_process
 from phylocause.models.variables import Continuous
 
 
@@ -68,7 +71,25 @@ class State:
             shape,
             value["jump_ratio"] if node.jumps else 0.0,
         )
+        for spread in node.spreads:
+            set_jumps(traits, 0, value[node.sigma.key] ** 2 * value[spread.ratio.key], spread.cause.origins)
         return traits
+
+    def markov(self, character: Character) -> tuple[StateSpace, dict[str, Any]]:
+        """A character given its sampled tips, and the `rates` and `events` that the methods of that space take."""
+        known = {
+            f.name: np.where(self.spec.sampled(f), self.values.get(f.name, np.nan), np.nan) for f in character.factors
+        }
+        rates = character.structure.matrix(np.array([self.parameters[rate.key] for rate in character.rates]))
+        return character.space.given(known), {"rates": rates, "events": self.events if character.redraws else []}
+
+    def draw_levels(self, rng: np.random.Generator) -> dict[str, np.ndarray]:
+        """Each factor's level at every node."""
+        levels = {}
+        for space, given in map(self.markov, self.spec.characters):
+            states = space.draw_states(rng=rng, **given)
+            levels |= {f.name: own[states].astype(float) for f, own in zip(space.traits, space.level_of, strict=True)}
+        return levels
 
     def conditioned(self, node: Node) -> Traits:
         """The node's residual process, with its residuals at the tips."""

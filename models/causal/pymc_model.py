@@ -11,9 +11,10 @@ from pymc.exceptions import ImputationWarning
 from phylocause.models.causal.spec import Node, Spec
 from phylocause.models.distributions.branch_events import BranchEvents
 from phylocause.models.distributions.parameters import add_parameters
+from phylocause.models.distributions.phylo_markov import PhyloMarkov
 from phylocause.models.distributions.phylo_normal import PhyloNormal
 from phylocause.models.labels import variable_name
-from phylocause.models.variables import Factor
+from phylocause.models.markov.causes import Character
 
 
 def build_pymc(spec: Spec) -> pm.Model:
@@ -40,7 +41,7 @@ def build_pymc(spec: Spec) -> pm.Model:
         if spec.has_events:
             events = BranchEvents("events", spec.layout, in_units["event_rate"])
             pm.Deterministic("n_events", events.sum())
-        values = {factor.name: _factor(spec, factor) for factor in spec.factors}
+        values = {name: v for own in spec.characters for name, v in _character(spec, own, in_units, events).items()}
         for node in spec.nodes:
             mean = node.mean([standardised[parameter.key] for parameter in node.coefficients], values)
             values[node.name] = _trait(
@@ -49,11 +50,27 @@ def build_pymc(spec: Spec) -> pm.Model:
     return model
 
 
-def _factor(spec: Spec, factor: Factor) -> Any:
-    levels, unsure = np.nan_to_num(factor.value), np.flatnonzero(spec.sampled(factor))
-    if not len(unsure):
-        return levels
-    return pt.as_tensor(levels)[unsure].set(pm.Categorical(variable_name(factor.name), p=factor.chances[unsure]))
+def _character(spec: Spec, character: Character, in_units: dict[str, Any], events: Any) -> dict[str, Any]:
+    """Add a discrete cause's likelihood, and return each of its factors' levels."""
+    space, name = character.space, variable_name(" and ".join(factor.name for factor in character.factors))
+    order, k = np.argsort(spec.layout.order), len(space.labels)
+    states, allowed = space.allowed.argmax(axis=1), space.allowed * 1.0
+    unsure = np.flatnonzero(np.any([spec.sampled(factor) for factor in character.factors], axis=0))
+    if len(unsure):
+        drawn = pm.Categorical(f"{name} where unsure", p=allowed[unsure] / allowed[unsure].sum(axis=1, keepdims=True))
+        states, allowed = pt.as_tensor(states)[unsure].set(drawn), pt.as_tensor(allowed)[unsure].set(pt.eye(k)[drawn])
+    PhyloMarkov(
+        name,
+        space.layout,
+        character.structure.matrix(pt.stack([in_units[rate.key] for rate in character.rates])),
+        root=dict(enumerate(space.root_weights)),
+        events=events if character.redraws else None,
+        observed=space.allowed[order],
+        narrowed=allowed[order] if len(unsure) else None,
+        dims=_species_dimension(spec, name, order),
+    )
+    levels = zip(character.factors, space.level_of * 1.0, strict=True)
+    return {factor.name: pt.as_tensor(own)[states] if len(unsure) else own[states] for factor, own in levels}
 
 
 def _trait(spec: Spec, node: Node, mean: Any, drag: Any, in_units: dict[str, Any], events: Any) -> Any:
@@ -74,6 +91,8 @@ def _trait(spec: Spec, node: Node, mean: Any, drag: Any, in_units: dict[str, Any
     options = {node.shape.name: in_units[node.shape.key]} if node.shape else {}
     if node.jumps:
         options |= {"events": events, "jump_ratio": in_units["jump_ratio"]}
+    if node.spreads:
+        options["branch_jumps"] = sum(in_units[spread.ratio.key] * spread.cause.origins for spread in node.spreads)
     if not is_free[tips].all():
         options["observed"] = np.where(is_free, np.nan, trait.in_units(trait.value))[tips]
     with warnings.catch_warnings():

@@ -6,21 +6,18 @@ import numpy as np
 import xarray as xr
 
 from phylocause.models.causal.draws import State
-from phylocause.models.causal.results.prediction import draw_residuals, factor_levels
+from phylocause.models.causal.results.prediction import draw_residuals
 from phylocause.models.causal.spec import Spec
 from phylocause.models.labels import grouped, variable_name
+from phylocause.models.priors import draw_priors
 
 
 def prior_states(spec: Spec, count: int, rng: np.random.Generator) -> Iterator[State]:
-    import pymc as pm
-    from pymc.distributions.shape_utils import change_dist_size
-
-    dists = [change_dist_size(parameter.prior.dist(), (count,)) for parameter in spec.parameters]
-    for row in np.transpose(pm.draw(dists, random_seed=rng, mode="FAST_COMPILE")):
-        values = {p.key: (value - p.offset) / p.unit for p, value in zip(spec.parameters, row, strict=True)}
+    for row in draw_priors(spec.parameters, count, rng):
+        values = {parameter.key: value for parameter, value in zip(spec.parameters, row, strict=True)}
         hazard = values.get("event_rate", 0.0) * spec.layout.branches.share
         events = np.flatnonzero(rng.exponential(size=len(hazard)) < hazard)
-        yield State(spec, values, events, {factor.name: factor.draw(rng) for factor in spec.factors})
+        yield State(spec, values, events, {})
 
 
 def simulate(spec: Spec, states: Iterable[State], rng: np.random.Generator) -> xr.Dataset:
@@ -28,7 +25,7 @@ def simulate(spec: Spec, states: Iterable[State], rng: np.random.Generator) -> x
     layout, rows = spec.layout, []
     order = np.argsort(layout.order)
     for state in states:
-        values = {factor.name: factor_levels(state, factor, rng) for factor in spec.factors}
+        values = {name: levels[layout.branches.tip_nodes] for name, levels in state.draw_levels(rng).items()}
         row = spec.in_units(state.parameters) | {"n_events": len(state.events)}
         measured = {factor.name: np.array(factor.levels)[values[factor.name].astype(int)] for factor in spec.factors}
         errors: dict[str, np.ndarray] = {}

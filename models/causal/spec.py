@@ -17,10 +17,22 @@ from phylocause.graphs.layout import Layout
 from phylocause.inference.densities import LOG, LOGIT
 from phylocause.models.contrasts import contrast_scale
 from phylocause.models.design import Predictor, check_covariance, check_design, expand
+from phylocause.models.markov.causes import Character, read_cause
 from phylocause.models.measurement import Drag, with_drags, with_rounding
 from phylocause.models.priors import Parameter, Prior, match_priors
 from phylocause.models.processes import Process, find_process
 from phylocause.models.variables import Continuous, Factor, Variable, read_variable, study_layout
+from phylocause.models.verdicts import LEAST_REPLICATES
+
+_ORIGIN_RATIO = Prior("LogNormal", (-4.0, 3.0))
+
+
+@dataclass(frozen=True, eq=False)
+class Spread:
+    """A discrete cause's effect varies among its origins: wherever it changes, the outcome also takes a normal step."""
+
+    cause: Character
+    ratio: Parameter  # the step's variance, over sigma**2
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +49,7 @@ class Node:
     shape: Parameter | None
     within_sd: Parameter | None
     drags: tuple[Drag, ...]
+    spreads: tuple[Spread, ...]
     # The default intercept is the trait at its causes' means. A user's prior is for causes at zero.
     is_centred: bool = True
 
@@ -50,7 +63,8 @@ class Node:
 
     @property
     def scales(self) -> tuple[Parameter, ...]:
-        return tuple(parameter for parameter in (self.sigma, self.shape, self.within_sd) if parameter)
+        own = (self.sigma, self.shape, self.within_sd, *(spread.ratio for spread in self.spreads))
+        return tuple(parameter for parameter in own if parameter)
 
     @property
     def shifts(self) -> np.ndarray:
@@ -82,7 +96,7 @@ class Spec:
     study: Study
     layout: Layout
     nodes: tuple[Node, ...]  # causes first
-    factors: tuple[Factor, ...]
+    characters: tuple[Character, ...]
     event_rate: Parameter | None
     jump_ratio: Parameter | None
     needed: Mapping[str, np.ndarray]  # by variable: the species where some outcome depends on its true value
@@ -93,12 +107,17 @@ class Spec:
         return self.event_rate is not None
 
     @property
+    def factors(self) -> list[Factor]:
+        return [factor for character in self.characters for factor in character.factors]
+
+    @property
     def variables(self) -> list[Variable]:
         return [*(node.trait for node in self.nodes), *self.factors]
 
     @property
     def parameters(self) -> list[Parameter]:
         own = [parameter for node in self.nodes for parameter in (*node.coefficients, *node.scales)]
+        own += [rate for character in self.characters for rate in character.rates]
         return own + [parameter for parameter in (self.jump_ratio, self.event_rate) if parameter]
 
     @property
@@ -134,7 +153,7 @@ class Spec:
         return values
 
     def without_events(self) -> "Spec":
-        nodes = tuple(dataclasses.replace(node, jumps=False) for node in self.nodes)
+        nodes = tuple(dataclasses.replace(node, jumps=False, spreads=()) for node in self.nodes)
         return dataclasses.replace(self, nodes=nodes, event_rate=None, jump_ratio=None)
 
     @property
@@ -155,11 +174,13 @@ def specify(graph: nx.DiGraph, study: Study, priors: Mapping[str, Any] | None = 
     for factor in factors:
         if graph.in_degree(factor.name) or not graph.out_degree(factor.name):
             raise InputError(
-                f"'{factor.name}' is discrete ({listing(factor.levels)}), and a discrete trait can only be a cause. "
+                f"'{factor.name}' is discrete ({listing(factor.levels)}), and beside continuous traits it can only "
+                "be a cause. For arrows among discrete traits alone, use timing='history', or pc.correlation_test. "
                 f"If it is a measurement, say so with family={{'{factor.name}': 'continuous'}} "
                 f"(--family {factor.name}=continuous)."
             )
 
+    characters = {factor.name: read_cause(layout, factor, graph.nodes[factor.name]) for factor in factors}
     linked = _link_covarying(graph, variables)
     traits = [trait for name in causal_order(linked) if isinstance(trait := variables[name], Continuous)]
     needed = {name: np.zeros(len(layout.tips), bool) for name in variables}
@@ -168,12 +189,28 @@ def specify(graph: nx.DiGraph, study: Study, priors: Mapping[str, Any] | None = 
             needed[cause] |= needed[trait.name] | trait.observed
     # Outcomes first, so that collinear causes are reported under the trait that they cause.
     nodes = tuple(_node(graph, linked, layout, variables, trait, needed[trait.name]) for trait in traits[::-1])[::-1]
+    nodes = tuple(
+        _with_spreads(node, [characters[c] for c in characters if graph.has_edge(c, node.name)]) for node in nodes
+    )
 
     event_rate = jump_ratio = None
     if any(node.jumps for node in nodes):
         event_rate = Parameter("event_rate", None, Prior("Exponential", (1.0,)), LOG, start=1.0)
         jump_ratio = Parameter("jump_ratio", None, Prior("LogNormal", (2.0, 2.0)), LOG, start=math.exp(2))
-    return _with_priors(Spec(graph, study, layout, nodes, factors, event_rate, jump_ratio, needed, {}), priors or {})
+    spec = Spec(graph, study, layout, nodes, tuple(characters.values()), event_rate, jump_ratio, needed, {})
+    return _with_priors(spec, priors or {})
+
+
+def _with_spreads(node: Node, causes: Sequence[Character]) -> Node:
+    """Among fewer origins a spread could not be told from the effect, and would only take the place of an event."""
+    spreads = [
+        Spread(
+            cause, Parameter("origin_ratio", f"{cause.factors[0].name} -> {node.name}", _ORIGIN_RATIO, LOG, start=0.05)
+        )
+        for cause in causes
+        if node.jumps and cause.least_changes >= LEAST_REPLICATES
+    ]
+    return dataclasses.replace(node, spreads=tuple(spreads))
 
 
 def _link_covarying(graph: nx.DiGraph, variables: Mapping[str, Variable]) -> nx.DiGraph:
@@ -239,6 +276,7 @@ def _node(
         shapes[process.shape] if process.shape else None,
         half_normal("within_sd", 2.0, trait.scale, 0.5) if trait.has_individuals else None,
         drags,
+        (),
     )
 
 
@@ -254,11 +292,12 @@ def _with_priors(spec: Spec, given: Mapping[str, Any]) -> Spec:
         dataclasses.replace(
             node,
             slopes=tuple(map(chosen, node.slopes)),
+            spreads=tuple(Spread(spread.cause, chosen(spread.ratio)) for spread in node.spreads),
             is_centred=node.intercept.key not in priors,
             **{name: chosen(getattr(node, name)) for name in ("intercept", "sigma", "shape", "within_sd")},
         )
         for node in spec.nodes
     )
-    return dataclasses.replace(
-        spec, nodes=nodes, event_rate=chosen(spec.event_rate), jump_ratio=chosen(spec.jump_ratio), given_priors=priors
-    )
+    characters = tuple(dataclasses.replace(own, rates=tuple(map(chosen, own.rates))) for own in spec.characters)
+    shared = {name: chosen(getattr(spec, name)) for name in ("event_rate", "jump_ratio")}
+    return dataclasses.replace(spec, nodes=nodes, characters=characters, given_priors=priors, **shared)

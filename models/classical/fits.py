@@ -1,8 +1,10 @@
 """What every maximum-likelihood fit reports, and how several are compared."""
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,9 +13,36 @@ from scipy.special import softmax, stdtr, stdtrit
 from phylocause.graphs.errors import InputError
 from phylocause.models.classical.sample import Sample
 
+OTHER_DATA = "has other data than the first fit. Fit the same outcome in the same species."
+
+
+class Maximum(ABC):
+    """What any fit by maximum likelihood has, so that `aic_weights` can compare it."""
+
+    process: str
+    log_lik: float
+    n_params: int
+    n_species: int
+
+    @property
+    def aic(self) -> float:
+        return 2 * self.n_params - 2 * self.log_lik
+
+    @property
+    def aicc(self) -> float:
+        spare = self.n_species - self.n_params - 1
+        return self.aic + 2 * self.n_params * (self.n_params + 1) / spare if spare > 0 else math.inf
+
+    def _measures(self) -> str:
+        return f"log likelihood {self.log_lik:.3f}, AIC {self.aic:.2f}, AICc {self.aicc:.2f}"
+
+    @abstractmethod
+    def _unlike(self, other: Any) -> str:
+        """Why its likelihood cannot be set beside the other's; empty if it can."""
+
 
 @dataclass(frozen=True, eq=False)
-class LikelihoodFit:
+class LikelihoodFit(Maximum):
     """A classical fit, in the user's units.
 
     Attributes:
@@ -33,17 +62,18 @@ class LikelihoodFit:
     n_species: int
     sample: Sample = field(repr=False)
 
-    @property
-    def aic(self) -> float:
-        return 2 * self.n_params - 2 * self.log_lik
-
-    @property
-    def aicc(self) -> float:
-        spare = self.n_species - self.n_params - 1
-        return self.aic + 2 * self.n_params * (self.n_params + 1) / spare if spare > 0 else math.inf
-
-    def _measures(self) -> str:
-        return f"log likelihood {self.log_lik:.3f}, AIC {self.aic:.2f}, AICc {self.aicc:.2f}"
+    def _unlike(self, other: Any) -> str:
+        if not isinstance(other, LikelihoodFit) or self.sample.layout.tips != other.sample.layout.tips:
+            return OTHER_DATA
+        own, theirs = self.sample.outcome, other.sample.outcome
+        if not np.allclose(
+            own.in_units(own.value), theirs.in_units(theirs.value), atol=1e-9 * own.scale, equal_nan=True
+        ):
+            return OTHER_DATA
+        same_causes = set(self.coefficients.index) == set(other.coefficients.index)
+        if self.method != other.method or (self.method == "REML" and not same_causes):
+            return "cannot be compared: REML needs the same causes in every fit. Use method='ML'."
+        return ""
 
     def __repr__(self) -> str:
         parameters = (f"{k} {v:.4g}{' (at a bound)' * (k in self.at_bound)}" for k, v in self.parameters.items())
@@ -62,9 +92,7 @@ def coefficient_table(names: list[str], estimate: np.ndarray, se: np.ndarray, do
     return pd.DataFrame(np.transpose(table), names, ["estimate", "se", "t", "p_value", "low", "high"])
 
 
-def aic_weights(
-    fits: Mapping[str, LikelihoodFit] | Sequence[LikelihoodFit], *, corrected: bool = False
-) -> pd.DataFrame:
+def aic_weights(fits: Mapping[str, Maximum] | Sequence[Maximum], *, corrected: bool = False) -> pd.DataFrame:
     """Akaike weights of fits to the same outcome in the same species, best first. `corrected` uses AICc."""
     if not isinstance(fits, Mapping):
         fits = {f"{number}: {fit.process}": fit for number, fit in enumerate(fits, 1)}
@@ -72,15 +100,8 @@ def aic_weights(
         raise InputError("There are no fits to compare. Pass a list or a dictionary of them.")
     first = next(iter(fits.values()))
     for name, fit in fits.items():
-        own, theirs = fit.sample.outcome, first.sample.outcome
-        same_species = fit.sample.layout.tips == first.sample.layout.tips
-        if not same_species or not np.allclose(
-            own.in_units(own.value), theirs.in_units(theirs.value), atol=1e-9 * own.scale, equal_nan=True
-        ):
-            raise InputError(f"'{name}' has other data than the first fit. Fit the same outcome in the same species.")
-        same_causes = set(fit.coefficients.index) == set(first.coefficients.index)
-        if fit.method != first.method or (fit.method == "REML" and not same_causes):
-            raise InputError(f"'{name}' cannot be compared: REML needs the same causes in every fit. Use method='ML'.")
+        if problem := fit._unlike(first):
+            raise InputError(f"'{name}' {problem}")
     rows = {name: (fit.log_lik, fit.n_params, fit.aicc if corrected else fit.aic) for name, fit in fits.items()}
     criterion = "aicc" if corrected else "aic"
     table = pd.DataFrame(list(rows.values()), list(rows), ["log_lik", "n_params", criterion]).sort_values(criterion)

@@ -1,1 +1,1 @@
-"""The Gaussian core as PyMC distributions, with a step method for events."""
+"""The two cores as PyMC distributions, with a step method for events."""

@@ -1,5 +1,6 @@
 """Singular events as a PyMC variable, and the step method that `pm.sample` picks for it."""
 
+import itertools
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,12 @@ from phylocause.graphs.layout import Layout, lay_out
 from phylocause.graphs.tree import Tree
 from phylocause.inference.gaussian.events import redraw_events
 from phylocause.inference.gaussian.passes import new_traits
-from phylocause.models.distributions.ops import LogDensity, load, unpack
+from phylocause.inference.markov.likelihood import SMOOTH, TREE, run, runnable
+from phylocause.inference.markov.passes import Characters, new_characters
+from phylocause.models.distributions.core_op import unpack
+from phylocause.models.distributions.gaussian_ops import LogDensity, load
+from phylocause.models.distributions.markov_ops import MarkovDensity, prepare
+from phylocause.models.distributions.phylo_markov import PhyloMarkovRV
 from phylocause.models.distributions.phylo_normal import PhyloNormalRV
 
 
@@ -44,10 +50,10 @@ class BranchEvents(pm.Bernoulli):
 
 
 class EventSweep(BlockedStep):
-    """The Gibbs sweep of the Gaussian core.
+    """The Gibbs sweep of the two cores.
 
-    It is exact when only `PhyloNormal` variables read the events. In any other model PyMC's own binary sampler,
-    which is slower, takes its place.
+    It is exact when only `PhyloNormal` and `PhyloMarkov` variables read the events. In any other model PyMC's own
+    binary sampler, which is slower, takes its place.
     """
 
     name = "event_sweep"
@@ -64,20 +70,23 @@ class EventSweep(BlockedStep):
         self.rng = get_random_generator(rng)
         readers = _readers(model, self.vars) or []
         [probability] = model.replace_rvs_by_values([model.values_to_rvs[self.vars[0]].owner.inputs[-1]])
-        wanted = [readers[0][0], readers[0][1], -pt.log1p(-probability)]
-        wanted += [reader[index] for reader in readers for index in (2, 3, 4, 6)]
+        self._is_discrete = [isinstance(reader.op.core_op, MarkovDensity) for reader in readers]
+        wanted = [-pt.log1p(-probability), *(value for reader in readers for value in reader.inputs)]
         self._inputs = model.compile_fn(
             wanted, inputs=model.value_vars, on_unused_input="ignore", **(compile_kwargs or {})
         )
 
     def step(self, point: dict[str, np.ndarray]) -> tuple[dict[str, np.ndarray], list[dict[str, Any]]]:
-        indices, reals, hazard, *variables = (np.array(value).ravel() for value in self._inputs(point))
-        branches = unpack(indices, reals)._replace(share=hazard)
-        traits, name = new_traits(branches, len(variables) // 4), self.vars[0].name
+        hazard, *flat = (np.array(value).ravel() for value in self._inputs(point))
+        variables, name = [tuple(flat[7 * i : 7 * i + 7]) for i in range(len(self._is_discrete))], self.vars[0].name
+        normal = [inputs for inputs, is_discrete in zip(variables, self._is_discrete, strict=True) if not is_discrete]
+        branches = unpack(*(normal or variables)[0][:2])._replace(share=hazard)
+        traits = new_traits(branches, len(normal))
         traits.events[:] = point[name]
-        for k in range(len(traits.paired)):
-            load(branches, traits, k, *variables[4 * k : 4 * k + 4])
-        redraw_events(branches, traits, 1.0, self.rng)
+        for k, (_, _, tips, value, noise, _, settings) in enumerate(normal):
+            load(branches, traits, k, tips, value, noise, settings)
+        discrete = list(itertools.compress(variables, self._is_discrete))
+        redraw_events(branches, traits, _characters(discrete, traits.events), 1.0, self.rng)
         return point | {name: traits.events.astype(point[name].dtype)}, [{}]
 
     @staticmethod
@@ -85,8 +94,20 @@ class EventSweep(BlockedStep):
         return Competence.IDEAL if isinstance(var.owner.op, BranchEventsRV) else Competence.INCOMPATIBLE
 
 
-def _readers(model: pm.Model, values: list[Any]) -> list[list[Any]] | None:
-    """The inputs of each tree likelihood that reads the events, or None if anything else depends on them."""
+def _characters(variables: list[Any], events: np.ndarray) -> Characters:
+    """Discrete variables side by side, after their upward passes."""
+    prunings = [runnable(prepare(inputs)) for inputs in variables]
+    joined = new_characters(events, len(prunings), max((len(pruning.work) for pruning in prunings), default=1))
+    for c, pruning in enumerate(prunings):
+        run(pruning, SMOOTH)
+        for name in ("size", "redraws", "root", "chance", "inside", "top", "gauge"):
+            own = getattr(pruning.characters, name)[TREE]
+            getattr(joined, name)[(c, *map(slice, own.shape))] = own
+    return joined
+
+
+def _readers(model: pm.Model, values: list[Any]) -> list[Any] | None:
+    """Each tree likelihood that reads the events, or None if anything else depends on them."""
     if len(values) != 1 or values[0].ndim != 1:
         return None
     [events], readers = values, []
@@ -98,14 +119,18 @@ def _readers(model: pm.Model, values: list[Any]) -> list[list[Any]] | None:
         densities = [
             variable
             for variable in ancestors([term])
-            if variable.owner and isinstance(getattr(variable.owner.op, "core_op", None), LogDensity)
+            if variable.owner and isinstance(getattr(variable.owner.op, "core_op", None), LogDensity | MarkovDensity)
         ]
-        if not isinstance(source.owner.op, PhyloNormalRV) or len(densities) != 1 or densities[0].type.ndim:
+        if (
+            not isinstance(source.owner.op, PhyloNormalRV | PhyloMarkovRV)
+            or len(densities) != 1
+            or densities[0].type.ndim
+        ):
             return None
         inputs = densities[0].owner.inputs
         if inputs[5] is not events or events in ancestors([*inputs[:5], inputs[6]]):
             return None
-        readers.append(inputs)
+        readers.append(densities[0].owner)
     return readers or None
 
 

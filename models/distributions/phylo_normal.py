@@ -14,10 +14,12 @@ from pymc.pytensorf import normalize_rng_param
 from pytensor.tensor.blockwise import Blockwise
 from pytensor.tensor.random.utils import normalize_size_param
 
-from phylocause.graphs.errors import InputError, listing
+from phylocause.graphs.errors import InputError
 from phylocause.graphs.layout import Layout, lay_out
 from phylocause.graphs.tree import Tree
-from phylocause.models.distributions.ops import LogDensity, Simulate, pack
+from phylocause.models.distributions.core_op import pack
+from phylocause.models.distributions.gaussian_ops import LogDensity, Simulate
+from phylocause.models.distributions.tips import by_name, check_coordinates, find_tips
 from phylocause.models.processes import LAMBDA, find_process
 
 
@@ -54,6 +56,7 @@ class PhyloNormal(pm.Continuous):
         se: Known standard errors, or a variable for an unknown one.
         events: A `BranchEvents` variable on the same tree.
         jump_ratio: The variance of a jump at an event, over `sigma**2 * tree.height` (`sigma**2` for "iid").
+        branch_jumps: By branch, in the order of `BranchEvents`: the same for a jump that the branch always has.
         tips: The tips that the variable covers, in order. The others are integrated out.
     """
 
@@ -64,16 +67,14 @@ class PhyloNormal(pm.Continuous):
         tips = kwargs.get("tips")
         if isinstance(observed, pd.Series):
             names = list(tips) if tips is not None else (tree.tree if isinstance(tree, Layout) else tree).tips
-            dims = kwargs.get("dims")
-            if dims is not None:
-                _check_coordinates(dims if isinstance(dims, str) else dims[-1], names)
+            check_coordinates(kwargs.get("dims"), names)
             means = (*args[:1], kwargs.get("mu", 0.0), kwargs.get("se", 0.0))
             if list(observed.index) != names and any(np.ndim(v) and not isinstance(v, pd.Series) for v in means):
                 raise InputError(
                     "`observed` is not in the order of the tips, so it is unclear which order `mu` or `se` is in. Sort "
                     "your table with .loc[tree.tips], or pass its order as tips=table.index."
                 )
-            observed = _by_name(observed, names, "observed")
+            observed = by_name(observed, names, "observed").to_numpy(dtype=float)
         return super().__new__(cls, name, tree, *args, observed=observed, **kwargs)
 
     @classmethod
@@ -90,6 +91,7 @@ class PhyloNormal(pm.Continuous):
         se: Any = 0.0,
         events: Any = None,
         jump_ratio: Any = None,
+        branch_jumps: Any = None,
         tips: Sequence[str] | None = None,
         **kwargs: Any,
     ) -> Any:
@@ -97,13 +99,12 @@ class PhyloNormal(pm.Continuous):
         shape = chosen.pick_shape(pagel_lambda=pagel_lambda, alpha=alpha, decay=decay)
         if (events is None) != (jump_ratio is None):
             raise InputError("Give both `events` and `jump_ratio`, or neither.")
-        names = layout.tree.tips if tips is None else list(tips)
-        positions = pd.Index(layout.tips).get_indexer(names)
-        if (positions < 0).any() or len(set(names)) < len(names):
-            raise InputError("`tips` must name tips of the tree, each once.")
+        names, positions = find_tips(layout, tips)
 
         def per_tip(value: Any, what: str) -> Any:
-            tensor = pt.as_tensor(_by_name(value, names, what) if isinstance(value, pd.Series) else value)
+            tensor = pt.as_tensor(
+                by_name(value, names, what).to_numpy(dtype=float) if isinstance(value, pd.Series) else value
+            )
             if tensor.ndim and tensor.type.shape[-1] not in (None, 1, len(names)):
                 raise InputError(
                     f"`{what}` has {tensor.type.shape[-1]} values for {len(names)} tips. Give one for each."
@@ -116,13 +117,14 @@ class PhyloNormal(pm.Continuous):
             pt.as_tensor(shape) / np.float64(chosen.shape_unit(layout.height)),
             0.0 if jump_ratio is None else jump_ratio,
         )
+        packed = pt.stack(pt.broadcast_arrays(*[pt.as_tensor(value).astype("float64") for value in settings]), axis=-1)
         parameters = [
             *pack(layout.branches),
             positions,
             per_tip(mu, "mu"),
             per_tip(se, "se") ** 2,
             np.zeros(layout.n_nodes, np.int64) if events is None else events,
-            pt.stack(pt.broadcast_arrays(*[pt.as_tensor(value).astype("float64") for value in settings]), axis=-1),
+            packed if branch_jumps is None else pt.concatenate([packed, pt.zeros(layout.n_nodes) + branch_jumps]),
         ]
         return super().dist(parameters, **kwargs)
 
@@ -137,19 +139,6 @@ class PhyloNormal(pm.Continuous):
             sigma > 0,
             (shape >= 0) & (pt.neq(process, LAMBDA) | (shape <= 1)),
             jump_ratio >= 0,
+            settings[..., 4:] >= 0,
             msg="sigma > 0, 0 <= pagel_lambda <= 1, alpha >= 0, decay >= 0, jump_ratio >= 0",
         )
-
-
-def _by_name(series: pd.Series, names: list[str], what: str) -> np.ndarray:
-    absent = [name for name in names if name not in series.index]
-    if absent or not series.index.is_unique:
-        problem = f"has no entry for {listing(absent)}" if absent else "names a tip twice"
-        raise InputError(f"`{what}` {problem}. Index it by tip label, or list the tips that it covers in `tips`.")
-    return series.loc[names].to_numpy(dtype=float)
-
-
-def _check_coordinates(dimension: str, names: list[str]) -> None:
-    labels = pm.modelcontext(None).coords.get(dimension)
-    if labels is not None and list(labels) != names:
-        raise InputError(f"The coordinates of '{dimension}' are not in the order of the tips. Pass them as `tips` too.")

@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from phylocause.inference.densities import constrained
-from phylocause.models.regimes.sampler.kernel import load_draw
-from phylocause.models.regimes.sampler.state import Chain, new_chain, new_problem, scalar_blocks
+from phylocause.models.regimes.sampler.kernel import load_draw, with_routines
+from phylocause.models.regimes.sampler.state import Chain, new_chain, new_problem, repaint, scalar_blocks
 from phylocause.models.regimes.spec import RegimeSpec
 
 
@@ -21,6 +21,7 @@ class RegimeDraws:
     places: np.ndarray  # for each of those: its position, and its optimum where optima are drawn
     probability: np.ndarray  # by node: the mean of each iteration's conditional probability of a shift
     log_likelihood: np.ndarray  # [chain, draw]
+    histories: np.ndarray  # for a few hundred draws, the rows of `painted_rows`, each after its draw
     thinning: int
 
     @property
@@ -63,15 +64,25 @@ class RegimeDraws:
             values[rate.key.replace("sigma2", "stationary_variance", 1)] = values[rate.key] / (2 * values["alpha"])
         return values
 
+    def origins(self, which: int) -> np.ndarray:
+        """For a sampled hypothesis, the mean number of times that each regime arose, counting the root."""
+        rows = self.histories[self.histories[:, 1] == which]
+        return np.bincount(rows[:, 4].astype(int), minlength=len(self.spec.hypotheses[which].regimes)) / len(
+            np.unique(rows[:, 0])
+        )
+
     def states(self, most: int) -> Iterator[Chain]:
         """One chain, set in turn to evenly spaced draws, with the core holding that draw's residuals."""
         rng, total = np.random.default_rng(0), self.log_likelihood.size
         problem, chain, draw_of = new_problem(self.spec), new_chain(self.spec, rng), self.shifts[:, 0].copy()
-        for number in np.linspace(0, total - 1, min(most, total)).astype(int):
+        with_routines(problem, chain)
+        numbers = np.unique(self.histories[:, 0]).astype(int) if len(self.histories) else np.arange(total)
+        for number in numbers[np.linspace(0, len(numbers) - 1, min(most, len(numbers))).astype(int)]:
+            repaint(chain, self.histories[self.histories[:, 0] == number, 1:])
             own, place = slice(*np.searchsorted(draw_of, [number, number + 1])), divmod(number, self.shape[1])
             nodes = self.shifts[own, 1]
             chain.u[:], chain.coefficients[2], chain.traits.events[:] = self.u[place], self.coefficients[place], 0
             chain.traits.events[nodes] = 1
             chain.shifts.position[nodes], chain.shifts.optimum[nodes] = self.places[own].T
-            load_draw(problem, chain, 0, rng)
+            load_draw(problem, chain, (False, False), rng)
             yield chain

@@ -12,13 +12,14 @@ import pandas as pd
 from phylocause.data.study import Study
 from phylocause.graphs.errors import InputError, listing
 from phylocause.graphs.layout import Branches, Layout, lay_out
-from phylocause.graphs.regimes import RegimeMap
+from phylocause.graphs.regimes import RegimeMap, paint_layout
 from phylocause.graphs.tree import plain_name
 from phylocause.inference.gaussian.passes import Traits
 from phylocause.inference.jit import kernel, routine
 from phylocause.inference.parsimony import parsimony
+from phylocause.models.markov.causes import Character
 from phylocause.models.processes import decayed
-from phylocause.models.variables import read_factor, study_layout
+from phylocause.models.variables import read_character, study_layout
 
 type ByRegime = float | Mapping[str, float]
 
@@ -29,10 +30,12 @@ _LENGTH_TOLERANCE = 1e-4
 class Segments(NamedTuple):
     """Several paintings end to end, with regimes numbered across them. Each branch runs from its root end."""
 
-    first: np.ndarray  # [painting, node], with one more column to close the last node
+    first: np.ndarray  # [painting, node], with one more column to close the last node's room
+    stop: np.ndarray  # [painting, node]; a sampled painting leaves some of its room unused
     regime: np.ndarray
     length: np.ndarray
-    first_regime: np.ndarray  # by painting, and one more; a painting's first regime is its root's
+    first_regime: np.ndarray  # by painting, and one more
+    root: np.ndarray  # by painting: the root's regime
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +44,8 @@ class Hypothesis:
     map: RegimeMap  # on the study's tips
     by_node: Sequence[Sequence[tuple[int, float]]]  # each branch of the layout, as (regime, length)
     notes: tuple[str, ...] = ()
+    # Where the history is sampled. The map is then one most parsimonious history, to start from and to show.
+    character: Character | None = None
 
     @property
     def regimes(self) -> list[str]:
@@ -58,16 +63,14 @@ def paint_column(study: Study, column: str) -> RegimeMap:
     Of equally short histories it takes the one that delays changes, and at the root the first level.
     """
     layout = study_layout(study)
-    if study.kind(column) != "discrete" and len(study.states(column)[0]) > len(layout.tips) / 3:
-        raise InputError(f"'{column}' is continuous, so it has no history of regimes. Give it as a covariate.")
-    factor = read_factor(study, layout, column, study.column(column))
+    factor = read_character(study, layout, column)
     states = parsimony(layout.branches, factor.allowed)[1]
     if unused := [level for index, level in enumerate(factor.levels) if index not in states]:
         raise InputError(f"No tip or branch has the regime {listing(unused)} of '{column}' for certain. Remove it.")
     changed = np.flatnonzero(states != states[layout.branches.parent])
-    nodes = layout.source[changed].tolist()
-    changes = {node: (0.5, factor.levels[state]) for node, state in zip(nodes, states[changed], strict=True)}
-    return RegimeMap.from_changes(layout.tree, factor.levels[states[0]], changes)
+    return paint_layout(
+        layout, factor.levels[states[0]], [(node, 0.5, factor.levels[states[node]]) for node in changed]
+    )
 
 
 def align(name: str, regimes: RegimeMap, study: Study, layout: Layout, notes: Sequence[str] = ()) -> Hypothesis:
@@ -155,12 +158,15 @@ def regime_rates(painted: RegimeMap, alpha: ByRegime, sigma2: ByRegime) -> np.nd
 def new_segments(layout: Layout, hypotheses: Sequence[Hypothesis]) -> Segments:
     first_regime = np.cumsum([0, *(len(hypothesis.regimes) for hypothesis in hypotheses)])
     paintings = [(offset, own) for offset, h in zip(first_regime, hypotheses, strict=False) for own in h.by_node]
-    ends = np.cumsum([0, *(len(painting) for _, painting in paintings)])
+    counts = np.array([len(painting) for _, painting in paintings], np.int64).reshape(-1, layout.n_nodes)
+    spare = [h.character.room if h.character else np.zeros(layout.n_nodes, np.int64) for h in hypotheses]
+    ends = np.append(0, np.cumsum(counts + np.reshape(spare, counts.shape).astype(np.int64)))
     first = ends[layout.n_nodes * np.arange(len(hypotheses))[:, None] + np.arange(layout.n_nodes + 1)]
-    regime = np.array([offset + regime for offset, painting in paintings for regime, _ in painting], np.int64)
-    return Segments(
-        first, regime, np.array([span for _, painting in paintings for _, span in painting], float), first_regime
-    )
+    used = np.repeat(ends[:-1] - (np.cumsum(counts) - counts.ravel()), counts.ravel()) + np.arange(counts.sum())
+    regime, length = np.zeros(ends[-1], np.int64), np.zeros(ends[-1])
+    regime[used] = [offset + number for offset, painting in paintings for number, _ in painting]
+    length[used] = [span for _, painting in paintings for _, span in painting]
+    return Segments(first, first[:, :-1] + counts, regime, length, first_regime, first_regime[:-1].copy())
 
 
 @routine
@@ -171,7 +177,7 @@ def fill_painted(
     traits.paired[0] = alpha[0] > 0.0
     for node in range(len(branches.parent)):
         variance, keep = 0.0, 1.0
-        for index in range(segments.first[0, node], segments.first[0, node + 1]):
+        for index in range(segments.first[0, node], segments.stop[0, node]):
             regime = segments.regime[index]
             span = decayed(alpha[regime], segments.length[index])[0]
             kept = max(1.0 - alpha[regime] * span, 0.0)
@@ -200,7 +206,7 @@ def fill_histories(
     """
     low, high = segments.first_regime[which], segments.first_regime[which + 1]
     for node in range(len(branches.parent)):
-        above, first, stop = branches.parent[node], segments.first[which, node], segments.first[which, node + 1]
+        above, first, stop = branches.parent[node], segments.first[which, node], segments.stop[which, node]
         for column in range(low, max(high, root + 1)):
             columns[column, node] = columns[column, above] if node else weight * (column == root)
         for index in range(first, stop):

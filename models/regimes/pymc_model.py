@@ -23,15 +23,25 @@ from phylocause.inference.densities import IDENTITY, LOG
 from phylocause.inference.gaussian.passes import draw_states
 from phylocause.models.distributions.parameters import add_parameters
 from phylocause.models.labels import variable_name
-from phylocause.models.regimes.sampler.kernel import load_draw
-from phylocause.models.regimes.sampler.state import Chain, Problem, new_chain, new_problem, scalar_blocks
+from phylocause.models.markov.structures import total_length
+from phylocause.models.regimes.sampler.kernel import load_draw, with_routines
+from phylocause.models.regimes.sampler.state import (
+    Chain,
+    Problem,
+    new_chain,
+    new_problem,
+    painted_rows,
+    repaint,
+    scalar_blocks,
+)
 from phylocause.models.regimes.spec import RegimeSpec
 
 
 class Likelihood(Op):
-    """From (scalars, coefficients) and the shifts to the log likelihood.
+    """From (scalars, coefficients), the shifts and the histories to the log likelihood, with that of the histories.
 
     The shifts have a column for each node: its position, or 0 for none, and below that any drawn optimum.
+    The histories are the rows of `painted_rows`, and then rows of -1.
     """
 
     def __init__(self, spec: RegimeSpec) -> None:
@@ -42,14 +52,18 @@ class Likelihood(Op):
 
     @functools.cached_property
     def _arrays(self) -> tuple[Problem, Chain]:
-        return new_problem(self.spec), new_chain(self.spec, np.random.default_rng(0))
+        chain = new_chain(self.spec, np.random.default_rng(0))
+        return with_routines(new_problem(self.spec), chain), chain
 
-    def load(self, point: np.ndarray, shifts: np.ndarray, rng: Any = None, sweeps: int = 0) -> tuple[float, Chain]:
+    def load(
+        self, point: np.ndarray, shifts: np.ndarray, histories: np.ndarray, rng: Any = None, move: str = ""
+    ) -> tuple[float, Chain]:
         (problem, chain), free = self._arrays, self.spec.free_optimum
+        repaint(chain, histories)
         chain.u[:], chain.coefficients[2] = np.split(point, [len(chain.u)])
         chain.traits.events[:], chain.shifts.position[:] = shifts[0] > 0, shifts[0]
         chain.shifts.optimum[:] = (shifts[-1] - free.offset) / free.unit if free else 0.0
-        value = load_draw(problem, chain, sweeps, rng or np.random.default_rng(0))
+        value = load_draw(problem, chain, (move == "shifts", move == "histories"), rng or np.random.default_rng(0))
         return value + self.spec.trait.log_jacobian, chain
 
     def make_node(self, *inputs: Any) -> Apply:
@@ -58,13 +72,14 @@ class Likelihood(Op):
     def perform(self, node: Apply, inputs: Any, outputs: list[list[Any]]) -> None:
         outputs[0][0] = np.array(np.fmax(self.load(*inputs)[0], -np.inf))  # NaN is impossible
 
-    def simulate(self, point: np.ndarray, shifts: np.ndarray, _: Any, rng: Any = None, size: Any = None) -> np.ndarray:
+    def simulate(
+        self, point: np.ndarray, shifts: np.ndarray, histories: np.ndarray, _: Any, rng: Any = None, size: Any = None
+    ) -> np.ndarray:
         """The means of the measured species, in the study's order."""
-        trait, layout, rows = self.spec.trait, self.spec.layout, []
-        for one_point, own in zip(
-            point.reshape(-1, point.shape[-1]), shifts.reshape(-1, *shifts.shape[-2:]), strict=True
-        ):
-            traits = self.load(one_point, own)[1].traits
+        trait, layout, rows, batch = self.spec.trait, self.spec.layout, [], point.shape[:-1]
+        shifts, histories = (np.broadcast_to(own, (*batch, *own.shape[-2:])) for own in (shifts, histories))
+        for index in np.ndindex(batch):
+            traits = self.load(point[index], shifts[index], histories[index])[1].traits
             mean, noise = np.nan_to_num(trait.value) - traits.value[0], np.nan_to_num(traits.noise[0], posinf=0.0)
             traits.noise[:] = np.inf
             x = draw_states(layout.branches, traits, 0, rng.standard_normal((2, layout.n_nodes)))[
@@ -102,17 +117,19 @@ def build_pymc(spec: RegimeSpec) -> pm.Model:
                 else pm.math.logit(value)
             )
         shifts = _add_shifts(spec) if spec.has_events else np.zeros((1, spec.layout.n_nodes))
+        histories = _add_histories(spec, model["rate"]) if spec.averaged else np.full((1, 4), -1.0)
         likelihood, tips = Likelihood(spec), _measured(spec)
         model.add_coord("species", [spec.layout.tips[tip] for tip in tips])
         pm.CustomDist(
             variable_name(spec.trait.name),
             pt.stack(point),
             shifts,
+            histories,
             np.zeros(len(tips)),  # gives the variable its length
             # The data are in the specification, since individuals are more than their species' means.
-            logp=lambda value, point, shifts, _: likelihood(point, shifts),
+            logp=lambda value, point, shifts, histories, _: likelihood(point, shifts, histories),
             random=likelihood.simulate,
-            signature="(p),(a,m),(n)->(n)",
+            signature="(p),(a,m),(h,f),(n)->(n)",
             observed=spec.trait.in_units(spec.trait.value[tips]),
             dims="species",
         )
@@ -176,20 +193,56 @@ def _add_shifts(spec: RegimeSpec) -> Any:
     return shifts
 
 
+def _add_histories(spec: RegimeSpec, rates: Any) -> Any:
+    """Their density is part of the trait's. Random draws keep to the columns' tips."""
+    causes = {which: h.character for which, h in enumerate(spec.hypotheses) if h.character}
+    room = sum(int(2 * own.generous_rate * total_length(spec.layout)) for own in causes.values())
+
+    def some(values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        parts = []
+        for (which, own), run in zip(
+            causes.items(), np.split(values, np.cumsum([len(c.rates) for c in causes.values()])), strict=False
+        ):
+            rows = own.space.draw_history(own.structure.matrix(run.clip(max=own.generous_rate / 2)), rng).rows
+            parts.append(np.column_stack([np.full(len(rows), which), rows]))
+        return _padded(np.vstack(parts)[:room], room)
+
+    def random(rates: np.ndarray, _: np.ndarray, rng: Any = None, size: Any = None) -> np.ndarray:
+        rows = np.broadcast_to(rates, (*(size or rates.shape[:-1]), rates.shape[-1]))
+        return np.apply_along_axis(some, -1, rows * spec.layout.height, rng)
+
+    start = _padded(painted_rows(new_chain(spec, np.random.default_rng(0))), room)
+    return pm.CustomDist(
+        "histories",
+        rates,
+        start,
+        logp=lambda value, *_: 0.0 * value.sum(),
+        random=random,
+        support_point=lambda rv, size, rates, start: start,
+        signature="(r),(h,f)->(h,f)",
+        class_name="Histories",
+    )
+
+
+def _padded(rows: np.ndarray, room: int) -> np.ndarray:
+    return np.pad(rows, ((0, room - len(rows)), (0, 0)), constant_values=-1.0)
+
+
 def simulate_prior(model: pm.Model, draws: int, rng: np.random.Generator) -> Any:
     idata = pm.sample_prior_predictive(draws, model, random_seed=rng, compile_kwargs={"mode": "FAST_COMPILE"})
     return (
         idata.prior.to_dataset()
-        .drop_vars("shifts", errors="ignore")
+        .drop_vars(["shifts", "histories"], errors="ignore")
         .merge(idata.prior_predictive.to_dataset())
         .squeeze("chain", drop=True)
     )
 
 
 class ShiftSweep(BlockedStep):
-    """The Gibbs sweep over shifts, which `pm.sample` picks for the variable `shifts`."""
+    """The Gibbs sweep over shifts, or over histories, which `pm.sample` picks for the variables of those names."""
 
     name = "shift_sweep"
+    default_blocked = False
 
     def __init__(self, vars: Any, *, model: Any = None, rng: Any = None, compile_kwargs: Any = None, **_: Any) -> None:
         model = pm.modelcontext(model)
@@ -202,21 +255,32 @@ class ShiftSweep(BlockedStep):
         }
         nodes = [v.owner for v in ancestors(readers.values()) if v.owner and isinstance(v.owner.op, Likelihood)]
         if len(readers) != 1 or len(nodes) != 1:
-            raise InputError(f"Only the trait may depend on `shifts`, but {listing(readers)} do. Remove the others.")
+            raise InputError(
+                f"Only the trait may depend on `{self.vars[0].name}`, but {listing(readers)} do. Remove the others."
+            )
         self.likelihood = nodes[0].op
-        self._point = model.compile_fn(
-            nodes[0].inputs[0], inputs=model.value_vars, on_unused_input="ignore", **(compile_kwargs or {})
+        self._inputs = model.compile_fn(
+            nodes[0].inputs, inputs=model.value_vars, on_unused_input="ignore", **(compile_kwargs or {})
         )
 
     def step(self, point: dict[str, np.ndarray]) -> tuple[dict[str, np.ndarray], list[dict[str, Any]]]:
         name, free = self.vars[0].name, self.likelihood.spec.free_optimum
-        chain = self.likelihood.load(self._point(point), point[name], self.rng, sweeps=1)[1]
+        chain = self.likelihood.load(*self._inputs(point), self.rng, name)[1]
+        if name == "histories":
+            changes = painted_rows(chain)
+            return point | ({name: _padded(changes, len(point[name]))} if len(changes) <= len(point[name]) else {}), [
+                {}
+            ]
         rows = [chain.shifts.position * chain.traits.events, free.offset + free.unit * chain.shifts.optimum]
         return point | {name: np.array(rows[: len(point[name])])}, [{}]
 
     @staticmethod
     def competence(var: Any, has_grad: bool) -> Competence:
-        return Competence.IDEAL if getattr(var.owner.op, "name", "") == "Shifts" else Competence.INCOMPATIBLE
+        return (
+            Competence.IDEAL
+            if getattr(var.owner.op, "name", "") in ("Shifts", "Histories")
+            else Competence.INCOMPATIBLE
+        )
 
 
 STEP_METHODS.insert(0, ShiftSweep)

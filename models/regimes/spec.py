@@ -17,11 +17,12 @@ from phylocause.graphs.layout import Layout
 from phylocause.graphs.regimes import RegimeMap
 from phylocause.inference.densities import LOG
 from phylocause.models.design import Predictor, check_covariance, check_design, expand
+from phylocause.models.markov.causes import read_cause
 from phylocause.models.priors import Parameter, Prior, match_priors
 from phylocause.models.processes import PROCESSES, Process, find_process
 from phylocause.models.regimes.painting import Hypothesis, align, paint_column, unpainted
 from phylocause.models.regimes.priors import EVENTS, CountPrior, WeightPrior, count_prior, weight_prior
-from phylocause.models.variables import Continuous, read_variable, study_layout
+from phylocause.models.variables import Continuous, read_character, read_variable, study_layout
 
 ROOTS = ("optimum", "stationary", "estimated")
 MOST_REGIMES = 100
@@ -58,6 +59,11 @@ class RegimeSpec:
         return [hypothesis.name for hypothesis in self.hypotheses] + [EVENTS] * self.has_events
 
     @property
+    def averaged(self) -> list[Hypothesis]:
+        """The hypotheses whose histories are sampled."""
+        return [hypothesis for hypothesis in self.hypotheses if hypothesis.character]
+
+    @property
     def shown_components(self) -> list[str]:
         return sorted(self.components, key=lambda name: name != EVENTS)
 
@@ -83,6 +89,7 @@ class RegimeSpec:
         found += [scaled("sigma2", regime, 1.0, 2.0, scale**2 / height) for regime in rates]
         noises = ["error_sd"] * self.has_error + ["within_sd"] * trait.has_individuals
         found += [Parameter(name, None, Prior("HalfNormal", (0.0, scale)), LOG, scale, start=0.3) for name in noises]
+        found += [rate for hypothesis in self.averaged for rate in hypothesis.character.rates]  # type: ignore[union-attr]
         if not self.is_brownian:
             found += [level("optimum", f"{h.name}[{regime}]", 2.0) for h in self.hypotheses for regime in h.regimes]
         found += [level("root_state", None, 10.0 if self.is_brownian else 2.0)] * self.has_root_state
@@ -168,7 +175,9 @@ class RegimeSpec:
 
 def is_regime_graph(graph: nx.DiGraph) -> bool:
     has_history = any(timing == "history" for *_, timing in graph.edges(data="timing"))
-    return has_history or any(own.get("events") == "shifts" or "rates" in own for own in graph.nodes.values())
+    return has_history or any(
+        own.get("events") == "shifts" or own.get("rates") in ("shared", "by_regime") for own in graph.nodes.values()
+    )
 
 
 def specify_regimes(graph: nx.DiGraph, study: Study, priors: Mapping[str, Any] | None = None) -> RegimeSpec:
@@ -186,9 +195,14 @@ def specify_regimes(graph: nx.DiGraph, study: Study, priors: Mapping[str, Any] |
             f"'{name}' is discrete, and only a continuous trait has optima. Choose another, or set its family."
         )
     painted = [cause for cause in graph.predecessors(name) if graph.edges[cause, name].get("timing") == "history"]
-    hypotheses = tuple(_hypothesis(cause, graph.nodes[cause], study, layout) for cause in painted)
+    process, root, events, is_plain = _process(options, len(painted))
+    shared = {"histories": options.get("histories", "average" if is_plain else "parsimony")}
+    hypotheses = tuple(_hypothesis(cause, shared | graph.nodes[cause], study, layout) for cause in painted)
+    if not is_plain and any(hypothesis.character for hypothesis in hypotheses):
+        raise InputError(
+            "Averaging over histories needs OU with one rate and the root at its optimum. Use histories='parsimony'."
+        )
     covariates = _covariates(graph, study, layout, trait, painted)
-    process, root, events = _process(options, len(hypotheses))
     if (n_regimes := sum(len(hypothesis.regimes) for hypothesis in hypotheses)) > MOST_REGIMES:
         raise InputError(f"The hypotheses have {n_regimes:,} regimes, and the limit is {MOST_REGIMES}. Merge some.")
     has_error = bool(options.get("estimate_error"))
@@ -232,8 +246,18 @@ def _hypothesis(name: str, options: Mapping[str, Any], study: Study, layout: Lay
             f"The hypothesis '{name}' is a {type(regimes).__name__}. Give the name of a discrete column, or a map from "
             "pc.read_regimes, pc.paint_clades or pc.RegimeMap(tree)."
         )
-    note = f"The history of '{regimes}' is one most parsimonious reconstruction, taken as known."
-    return align(name, paint_column(study, regimes), study, layout, [note])
+    if options["histories"] not in ("average", "parsimony"):
+        raise InputError(f"`histories` cannot be {options['histories']!r}. Choose 'average' or 'parsimony'.")
+    if options["histories"] == "parsimony":
+        note = f"The history of '{regimes}' is one most parsimonious reconstruction, taken as known."
+        return align(name, paint_column(study, regimes), study, layout, [note])
+    hypothesis, factor = (
+        align(name, paint_column(study, regimes), study, layout),
+        read_character(study, layout, regimes),
+    )
+    allowed = factor.allowed[:, [factor.levels.index(regime) for regime in hypothesis.regimes]]
+    factor = dataclasses.replace(factor, name=name, levels=tuple(hypothesis.regimes), allowed=allowed)
+    return dataclasses.replace(hypothesis, character=read_cause(layout, factor, options))
 
 
 def _covariates(
@@ -259,7 +283,7 @@ def _covariates(
     return expand(trait.name, terms, variables)
 
 
-def _process(options: Mapping[str, Any], n_hypotheses: int) -> tuple[Process, str, bool]:
+def _process(options: Mapping[str, Any], n_hypotheses: int) -> tuple[Process, str, bool, bool]:
     process, root = (
         find_process(options.get("process", "ou")),
         options.get("root", "optimum"),
@@ -289,4 +313,4 @@ def _process(options: Mapping[str, Any], n_hypotheses: int) -> tuple[Process, st
             "Free shifts and mixtures need OU with one rate and the root at its optimum. For another root, process or "
             "rates, use pc.hansen with one map."
         )
-    return process, root, bool(events)
+    return process, root, bool(events), is_plain

@@ -12,6 +12,7 @@ from phylocause.graphs.layout import lay_out
 from phylocause.inference.gaussian import passes
 from phylocause.inference.gaussian.events import redraw_events
 from phylocause.inference.gaussian.gram import gram_matrix, new_columns, new_scratch
+from phylocause.inference.markov.passes import new_characters
 from phylocause.models.processes import PROCESSES, set_process
 from support import SHAPES, TREES, assert_mean, dense_covariance, jump_reach, random_trees
 
@@ -139,7 +140,7 @@ def test_the_sweep_matches_enumeration(name, processes):
 
     draws = np.empty((30_000, len(branches)))
     for row in draws:
-        redraw_events(layout.branches, traits, rate, rng)
+        redraw_events(layout.branches, traits, new_characters(traits.events, 0, 1), rate, rng)
         row[:] = traits.events[branches]
     assert not traits.events[layout.branches.share == 0].any()
     for column in range(len(branches)):

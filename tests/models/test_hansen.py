@@ -9,7 +9,7 @@ import phylocause as pc
 from support import assert_mean, dense_hansen, hansen_weights, reference_cases, reference_study
 
 TREE = pc.simulate.birth_death(16, fossils=True, height=5.0, seed=2)
-MAP = pc.RegimeMap.from_changes(TREE, "a", {2: (0.3, "b"), TREE.n_nodes - 5: (0.6, "b"), 9: (0.0, "c")})
+MAP = pc.RegimeMap.from_changes(TREE, "a", {2: [(0.3, "b")], TREE.n_nodes - 5: [(0.6, "b")], 9: [(0.0, "c")]})
 RATES = {"a": 0.2, "b": 1.5, "c": 0.6}
 STUDY = pc.simulate.under_regimes(MAP, alpha=0.8, sigma2=RATES, optimum={"a": 0, "b": 4, "c": -3}, trait="y", seed=1)
 
@@ -109,7 +109,7 @@ def test_a_root_that_living_tips_cannot_place_is_refused():
 
 
 def test_brownian_rates_by_regime_match_quadrature_and_maximum_likelihood():
-    two = pc.RegimeMap.from_changes(TREE, "a", {2: (0.3, "b")})
+    two = pc.RegimeMap.from_changes(TREE, "a", {2: [(0.3, "b")]})
     study = pc.simulate.under_regimes(two, alpha=0.0, sigma2={"a": 0.2, "b": 2.0}, optimum=5.0, trait="y", seed=1)
     priors = {"sigma2": pm.LogNormal.dist(0, 1.5), "root_state": pm.Normal.dist(4, 3)}
     fit = pc.hansen(study, "y", two, process="brownian", rates="by_regime", priors=priors, seed=1)

@@ -80,7 +80,7 @@ def test_five_tips_match_enumeration(alpha, spread):
         for nodes, chosen in itertools.product(
             itertools.combinations(range(1, 9), k), itertools.product(places, repeat=k)
         ):
-            changes = {node: (place, str(node)) for node, (place, _) in zip(nodes, chosen, strict=True)}
+            changes = {node: [(place, str(node))] for node, (place, _) in zip(nodes, chosen, strict=True)}
             free = hansen_weights(pc.RegimeMap.from_changes(TREE, "root", changes), alpha)
             total = (
                 covariance

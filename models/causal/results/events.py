@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from phylocause.graphs.layout import Layout
 from phylocause.inference.gaussian.passes import D_JUMP, D_SHIFT, smooth
 from phylocause.models.causal.draws import Draws
+from phylocause.models.summaries import branch_table
 
 _STATES = 400
 
@@ -15,14 +15,6 @@ def event_probabilities(draws: Draws) -> np.ndarray:
     layout = draws.spec.layout
     pairs = np.unique(draws.events[:, 0] * layout.n_nodes + layout.row[draws.events[:, 1]])
     return np.bincount(pairs % layout.n_nodes, minlength=layout.n_nodes) / draws.log_likelihood.size
-
-
-def branch_table(layout: Layout, probability: np.ndarray, **columns: np.ndarray) -> pd.DataFrame:
-    """A row for each branch, most probable first, from arrays by node."""
-    rows = np.flatnonzero((layout.row == np.arange(layout.n_nodes)) & ~layout.is_filler)[1:]
-    rows = rows[np.argsort(-probability[rows], kind="stable")]
-    table = {"clade": layout.clades(rows), "probability": probability[rows], "n_species": layout.size[rows]}
-    return pd.DataFrame(table | {name: values[rows] for name, values in columns.items()})
 
 
 def event_table(draws: Draws) -> pd.DataFrame:

@@ -1,5 +1,7 @@
 """Values that were not measured: missing species, ancestors, new species and residuals."""
 
+import dataclasses
+
 import numpy as np
 import pandas as pd
 
@@ -7,8 +9,7 @@ from phylocause.graphs.errors import InputError, listing
 from phylocause.graphs.layout import Layout
 from phylocause.graphs.tree import plain_name
 from phylocause.inference.gaussian.passes import OTHERS_MEAN, OTHERS_VARIANCE, Traits, draw_states, smooth
-from phylocause.inference.parsimony import parsimony
-from phylocause.models.causal.draws import Draws, State
+from phylocause.models.causal.draws import Draws
 from phylocause.models.causal.spec import Node
 from phylocause.models.summaries import describe
 from phylocause.models.variables import Factor, Variable, apply_transform, find_level
@@ -18,19 +19,19 @@ def draw_residuals(layout: Layout, traits: Traits, rng: np.random.Generator) -> 
     return draw_states(layout.branches, traits, 0, rng.standard_normal((2, layout.n_nodes)))[0]
 
 
-def factor_levels(state: State, factor: Factor, rng: np.random.Generator) -> np.ndarray:
-    """Each species' level: as sampled, or from its prior where no outcome depends on it."""
-    return np.where(state.spec.needed[factor.name], state.values[factor.name], factor.draw(rng))
+def level_probabilities(draws: Draws, factor: Factor) -> np.ndarray:
+    """[node, level]."""
+    [character] = (own for own in draws.spec.characters if factor in own.factors)
+    total = sum(space.marginals(**given) for space, given in (state.markov(character) for state in draws.states()))
+    levels = character.space.by_level(character.factors.index(factor), total)  # type: ignore[arg-type]
+    return levels / levels.sum(axis=1, keepdims=True)
 
 
 def _draw_everywhere(draws: Draws, target: Node, nodes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """The target's true value at the given nodes. An ancestor's causes act on it as a tip's do."""
     spec, layout, rows = draws.spec, draws.spec.layout, []
     for state in draws.states():
-        values = {}
-        for factor in spec.factors:
-            known = np.eye(len(factor.levels), dtype=bool)[factor_levels(state, factor, rng).astype(int)]
-            values[factor.name] = parsimony(layout.branches, known)[1].astype(float)
+        values = state.draw_levels(rng)
         for node in spec.nodes[: spec.nodes.index(target) + 1]:
             residuals = draw_residuals(layout, state.conditioned(node), rng)
             values[node.name] = state.mean(node, values) + residuals
@@ -66,7 +67,7 @@ def predict_new(draws: Draws, node: Node, frame: pd.DataFrame, rng: np.random.Ge
     places, deepest = layout.branches.tip_nodes[tips], layout.branches.depth.argmax()
     rows = []
     for state in draws.states():
-        lineage = state.process(node)
+        lineage = state.process(dataclasses.replace(node, spreads=()))
         lineage.events[:] = 0
         spread = np.sqrt(smooth(layout.branches, lineage, 0)[1][OTHERS_VARIANCE, deepest])
         residuals = draw_residuals(layout, state.conditioned(node), rng)[places]

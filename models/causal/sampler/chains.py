@@ -9,7 +9,7 @@ from phylocause.inference.densities import IDENTITY, constrained
 from phylocause.inference.diagnostics import Diagnostics, diagnose_draws
 from phylocause.inference.settings import Progress, Settings
 from phylocause.models.causal.draws import Draws, snapshots
-from phylocause.models.causal.sampler.kernel import Output, run_chain
+from phylocause.models.causal.sampler.kernel import Output, run_chain, with_routines
 from phylocause.models.causal.sampler.state import Chain, column_parameters, new_chain, new_problem, scalar_blocks
 from phylocause.models.causal.spec import Spec
 
@@ -19,9 +19,10 @@ class CausalChains(Chains[Draws]):
         self, spec: Spec, rngs: list[np.random.Generator], cores: int, *, pinned: Mapping[str, float] | None = None
     ) -> None:
         self.spec, self.blocks = spec, scalar_blocks(spec, pinned or {})
-        self.problem = new_problem(spec, self.blocks)
         chains = [new_chain(spec, self.blocks, pinned or {}, rng) for rng in rngs]
-        super().__init__(chains, self.problem.blocks, rngs, cores, spec.layout.n_nodes * len(spec.nodes))
+        self.problem = with_routines(new_problem(spec, self.blocks), chains[0], spec.has_events)
+        work = len(spec.nodes) + sum(len(character.space.labels) ** 2 // 4 for character in spec.characters)
+        super().__init__(chains, self.problem.blocks, rngs, cores, spec.layout.n_nodes * work)
 
     def pin(self, key: str, value: float) -> None:
         """Move a coefficient that was pinned from the start."""

@@ -12,17 +12,20 @@ import numpy as np
 from phylocause.inference.densities import log_prior, scalar
 from phylocause.inference.gaussian.events import sweep
 from phylocause.inference.gaussian.regression import draw_coefficients, profile
-from phylocause.inference.jit import as_flag, inline, kernel, routine
+from phylocause.inference.jit import as_flag, call_shared, inline, kernel, routine, shared
 from phylocause.inference.samplers import Tuning, block_sampler
 from phylocause.models.causal.sampler.likelihood import (
     coefficient_run,
     integrate_node,
     load_node,
+    refresh_character,
     refresh_node,
     residual,
 )
 from phylocause.models.causal.sampler.state import JUMPS, Chain, Problem
 from phylocause.models.causal.sampler.unknowns import sweep_unknowns
+
+_DENSITY, _EVENTS, _UNKNOWNS = range(3)
 
 
 class Output(NamedTuple):
@@ -36,23 +39,27 @@ class Output(NamedTuple):
     accepted: np.ndarray  # [draw, block]: how many of its proposals were taken
 
 
-@routine
-def _block_density(problem: Problem, chain: Chain, block: int, refresh: bool) -> float:
+def _block_density(state: tuple[Problem, Chain, bool], block: int) -> float:
     """The terms of the log posterior that a block's scalars enter."""
+    problem, chain, refresh = state
     count, total = len(chain.traits.paired), 0.0
     for index in range(problem.blocks[block], problem.blocks[block + 1]):
         total += log_prior(problem.priors, index, chain.u[index])
     if not total > -math.inf:
         return -math.inf
-    n_events = int(chain.event_shares[0])
-    if block == count + 1:
+    n_events, ratio_block = int(chain.event_shares[0]), chain.log_likelihood.shape[1]
+    if count <= block < ratio_block:
+        # Never kept, since a sweep leaves its messages rescaled.
+        refresh_character(problem, chain, block)
+        return total + chain.log_likelihood[0, block] if chain.log_likelihood[0, block] < math.inf else -math.inf
+    if block == ratio_block + 1:
         rate = scalar(problem.priors, chain.u, len(chain.u) - 1)
         for event in range(1, n_events + 1):
             hazard = rate * chain.event_shares[event]
             total += hazard + math.log(-math.expm1(-hazard))
         return total - rate
     for k in range(count):
-        if k == block or (block == count and n_events and problem.nodes[k, JUMPS]):
+        if k == block or (block == ratio_block and n_events and problem.nodes[k, JUMPS]):
             if refresh:
                 refresh_node(problem, chain, k)
             total += chain.log_likelihood[0, k]
@@ -61,7 +68,7 @@ def _block_density(problem: Problem, chain: Chain, block: int, refresh: bool) ->
 
 @inline
 def _fresh_density(context: tuple[Problem, Chain, int]) -> float:
-    return _block_density(context[0], context[1], context[2], as_flag(True))
+    return call_shared(context[0].routines[_DENSITY], (context[0], context[1], as_flag(True)), context[2])
 
 
 _metropolis, _slices = block_sampler(_fresh_density)
@@ -69,9 +76,8 @@ _metropolis, _slices = block_sampler(_fresh_density)
 
 @inline
 def _copy_likelihoods(chain: Chain, block: int, source: int, target: int) -> None:
-    count = len(chain.traits.paired)
-    for k in range(count):
-        if block in (k, count):
+    for k in range(len(chain.traits.paired)):
+        if block in (k, chain.log_likelihood.shape[1]):
             chain.log_likelihood[target, k] = chain.log_likelihood[source, k]
             for a in range(chain.gram.shape[2]):
                 for b in range(chain.gram.shape[3]):
@@ -82,12 +88,14 @@ def _copy_likelihoods(chain: Chain, block: int, source: int, target: int) -> Non
 def _update_block(problem: Problem, chain: Chain, tuning: Tuning, block: int, rng: np.random.Generator) -> bool:
     """One independence proposal, and at times a slice step along each axis. Says whether the proposal was taken."""
     first, stop = problem.blocks[block], problem.blocks[block + 1]
-    current = _block_density(problem, chain, block, as_flag(False))
+    current = call_shared(problem.routines[_DENSITY], (problem, chain, as_flag(False)), block)
     _copy_likelihoods(chain, block, 0, 1)
     context, u, factor = (problem, chain, block), chain.u[first:stop], tuning.factor[block]
     current, accepted = _metropolis(context, u, chain.spare, tuning.centre[first:stop], factor, current, rng)
     if not accepted:
         _copy_likelihoods(chain, block, 1, 0)
+        if len(chain.traits.paired) <= block < chain.log_likelihood.shape[1]:
+            _fresh_density(context)
     if rng.random() < tuning.slice_chance[block]:
         _slices(context, u, chain.spare, factor, current, rng)
     return accepted
@@ -123,17 +131,32 @@ def _list_events(problem: Problem, chain: Chain) -> None:
     chain.event_shares[0] = n_events
 
 
+def _sweep_events(state: tuple[Problem, Chain, np.random.Generator], _: int) -> float:
+    problem, chain, rng = state
+    rate = scalar(problem.priors, chain.u, len(chain.u) - 1)
+    return 1.0 * sweep(problem.branches, chain.traits, chain.discrete.characters, rate, rng)
+
+
+def with_routines(problem: Problem, chain: Chain, has_events: bool) -> Problem:
+    """Compile the parts that this problem needs."""
+    moving = (problem, chain, np.random.default_rng(0))
+    problem.routines[_DENSITY] = shared(_block_density, (problem, chain, True))
+    problem.routines[_EVENTS] = has_events and shared(_sweep_events, moving)
+    problem.routines[_UNKNOWNS] = problem.unknowns.size and shared(sweep_unknowns, moving)
+    return problem
+
+
 @routine
 def _run(problem: Problem, chain: Chain, tuning: Tuning, thinning: int, out: Output, rng: np.random.Generator) -> None:
     branches, traits, count = problem.branches, chain.traits, len(chain.traits.paired)
-    has_events, has_unknowns = len(problem.blocks) > count + 1, problem.unknowns.shape[1] > 0
+    has_events, has_unknowns = problem.routines[_EVENTS] != 0, problem.routines[_UNKNOWNS] != 0
     changed = True
     for iteration in range(len(out.u) * thinning):
         draw, is_kept = iteration // thinning, (iteration + 1) % thinning == 0
         if changed:
             _list_events(problem, chain)
             for k in range(count):
-                refresh_node(problem, chain, k)
+                _fresh_density((problem, chain, k))
         for block in range(len(problem.blocks) - 1):
             out.accepted[draw, block] += _update_block(problem, chain, tuning, block, rng)
         if is_kept or has_events or has_unknowns:
@@ -151,9 +174,9 @@ def _run(problem: Problem, chain: Chain, tuning: Tuning, thinning: int, out: Out
                 traits.root[k] = chain.coefficients[1, coefficient_run(problem, k)[0]] ** 2
                 for tip in range(len(branches.tip_nodes)):
                     traits.value[k, tip] = residual(problem, chain, k, branches.tip_nodes[tip])
-        changed = has_events and sweep(branches, traits, scalar(problem.priors, chain.u, len(chain.u) - 1), rng)
+        changed = has_events and call_shared(problem.routines[_EVENTS], (problem, chain, rng), 0) > 0.0
         if has_unknowns:
-            sweep_unknowns(problem, chain, rng)
+            call_shared(problem.routines[_UNKNOWNS], (problem, chain, rng), 0)
             changed = True
 
 

@@ -3,7 +3,7 @@
 from phylocause.inference.densities import NONE, scalar
 from phylocause.inference.gaussian.gram import fill_gram
 from phylocause.inference.gaussian.regression import integrate
-from phylocause.inference.jit import inline, routine
+from phylocause.inference.jit import call_shared, inline, routine
 from phylocause.models.causal.sampler.state import (
     FIRST_COLUMN,
     FIRST_GROUP,
@@ -16,7 +16,8 @@ from phylocause.models.causal.sampler.state import (
     Problem,
 )
 from phylocause.models.individuals import pool_individuals
-from phylocause.models.processes import fill_steps
+from phylocause.models.markov.sampler.discrete import load_rates
+from phylocause.models.processes import add_jumps, fill_steps
 
 
 @inline
@@ -32,6 +33,10 @@ def load_node(problem: Problem, chain: Chain, k: int) -> float:
     jump_ratio = scalar(problem.priors, chain.u, len(chain.u) - 2) if node[JUMPS] else 0.0
     sigma, shape = scalar(problem.priors, chain.u, node[SIGMA]), scalar(problem.priors, chain.u, node[SHAPE])
     fill_steps(problem.branches, chain.traits, k, node[PROCESS], sigma, shape, jump_ratio)
+    for spread in range(len(problem.origins)):
+        if problem.spread_pairs[spread, 0] == k:
+            ratio = scalar(problem.priors, chain.u, problem.spread_pairs[spread, 1])
+            add_jumps(chain.traits, k, sigma * sigma * ratio, problem.origins[spread])
     first, own = coefficient_run(problem, k)
     for column in range(first, own):
         if problem.scalar_of[column] != NONE:
@@ -61,6 +66,14 @@ def refresh_node(problem: Problem, chain: Chain, k: int) -> None:
         problem.branches, chain.traits, k, chain.columns[first : own + 1], chain.scratch, chain.gram[0, k]
     )
     chain.log_likelihood[0, k] = individuals - 0.5 * log_norm + integrate_node(problem, chain, k)
+
+
+@inline
+def refresh_character(problem: Problem, chain: Chain, block: int) -> None:
+    """Recompute the messages and the log likelihood of the character that has this block of scalars."""
+    discrete, c = chain.discrete, block - len(chain.traits.paired)
+    load_rates(discrete, c, chain.u[problem.blocks[block] :])
+    chain.log_likelihood[0, block] = call_shared(discrete.address, discrete, c)
 
 
 @inline

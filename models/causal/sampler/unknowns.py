@@ -6,7 +6,8 @@ import numpy as np
 
 from phylocause.inference.densities import NONE
 from phylocause.inference.gaussian.passes import close, descend, upward
-from phylocause.inference.jit import as_index, inline, routine
+from phylocause.inference.jit import as_index, inline
+from phylocause.inference.markov.walk import close_characters, descend_characters
 from phylocause.inference.samplers import slice_sampler
 from phylocause.models.causal.sampler.likelihood import coefficient_run, residual
 from phylocause.models.causal.sampler.state import Chain, Problem
@@ -52,9 +53,10 @@ def _density(context: tuple[Problem, Chain, int, int], value: float) -> float:
 _slice_value = slice_sampler(_density)
 
 
-@routine
-def sweep_unknowns(problem: Problem, chain: Chain, rng: np.random.Generator) -> None:
+def sweep_unknowns(state: tuple[Problem, Chain, np.random.Generator], _: int) -> float:
+    problem, chain, rng = state
     branches, traits, count, unknown = problem.branches, chain.traits, len(chain.traits.paired), 0
+    characters = chain.discrete.characters
     for k in range(count):
         upward(branches, traits, k)
     for index in range(len(branches.tour)):
@@ -62,9 +64,11 @@ def sweep_unknowns(problem: Problem, chain: Chain, rng: np.random.Generator) -> 
         if branches.tour[index] & 1:
             for k in range(count):
                 close(branches, traits, k, node, traits.paired[k])
+            close_characters(branches, characters, node)
             continue
         for k in range(count):
             descend(branches, traits, k, node, traits.paired[k])
+        descend_characters(branches, characters, node)
         tip = as_index(branches.tip[node])
         while not branches.second[node] and unknown < problem.unknowns.shape[1] and problem.unknowns[0, unknown] == tip:
             variable = problem.unknowns[1, unknown]
@@ -76,17 +80,34 @@ def sweep_unknowns(problem: Problem, chain: Chain, rng: np.random.Generator) -> 
                 )
                 _slice_value(context, start, _density(context, start), width, rng)
             else:
-                _draw_level(context, problem.chances[unknown], rng)
+                _draw_state(context, problem.chances[unknown], rng)
             unknown += 1
+    return 0.0
 
 
 @inline
-def _draw_level(context: tuple[Problem, Chain, int, int], chances: np.ndarray, rng: np.random.Generator) -> None:
-    """The level whose log density, plus Gumbel noise, is greatest is an exact draw."""
-    best, best_score = 0.0, -math.inf
-    for level in range(len(chances)):
-        if chances[level] > 0.0:
-            score = _density(context, float(level)) + math.log(chances[level] / rng.standard_exponential())
-            if score > best_score:
-                best, best_score = float(level), score
-    _density(context, best)
+def _set_state(context: tuple[Problem, Chain, int, int], state: int) -> float:
+    """Set every factor of the variable's character."""
+    problem, chain, variable, tip = context
+    for other in range(len(problem.character_of)):
+        if problem.character_of[other] == problem.character_of[variable]:
+            chain.values[other, tip] = problem.level_of[other, state]
+    return _density(context, chain.values[variable, tip])
+
+
+@inline
+def _draw_state(context: tuple[Problem, Chain, int, int], allowed: np.ndarray, rng: np.random.Generator) -> None:
+    """The state whose log density, plus Gumbel noise, is greatest is an exact draw."""
+    problem, chain, variable, tip = context
+    c, node, characters = problem.character_of[variable], problem.branches.tip_nodes[tip], chain.discrete.characters
+    best, best_score = as_index(0), -math.inf
+    for state in range(len(allowed)):
+        if allowed[state]:
+            score = _set_state(context, state) + math.log(
+                characters.outside[c, node, state] / rng.standard_exponential()
+            )
+            if not score < best_score:
+                best, best_score = state, score
+    _set_state(context, best)
+    for state in range(len(allowed)):
+        characters.inside[c, node, state] = 1.0 * (state == best)

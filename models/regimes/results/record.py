@@ -15,6 +15,7 @@ from phylocause.inference.diagnostics import Diagnostics
 from phylocause.inference.evidence import Estimate
 from phylocause.inference.settings import Progress, Settings
 from phylocause.models.labels import with_half_lives
+from phylocause.models.memory import Remembering
 from phylocause.models.priors import information_gains
 from phylocause.models.regimes.draws import RegimeDraws
 from phylocause.models.regimes.priors import EVENTS
@@ -32,11 +33,10 @@ _FOR_BAYES_FACTORS, _FOR_EVIDENCE = (0.08, 8_000_000), (0.025, 40_000_000)
 
 
 @dataclass(frozen=True, eq=False)
-class RegimeRecord:
+class RegimeRecord(Remembering):
     draws: RegimeDraws
     diagnostics: Diagnostics
     settings: Settings
-    # What the further fits found, in forms that JSON can hold, so that a saved fit need not run them again.
     known: dict[str, Any] = field(default_factory=dict)
     _refits: dict[str, RegimeDraws | None] = field(default_factory=dict)
 
@@ -51,11 +51,6 @@ class RegimeRecord:
     @property
     def failed_refits(self) -> list[str]:
         return self.known.get("failed_refits", [])
-
-    def _remember(self, name: str, compute: Callable[[], Any]) -> Any:
-        if name not in self.known:
-            self.known[name] = compute()
-        return self.known[name]
 
     def _refit(self, name: str, spec: RegimeSpec) -> RegimeDraws | None:
         """Draws of a related model, or None if either it or this one did not converge."""
@@ -72,7 +67,7 @@ class RegimeRecord:
     def _evidence(self, name: str, spec: RegimeSpec, aim: tuple[float, int]) -> Estimate:
         if self.problems:
             return Estimate(math.nan, math.nan)
-        return Estimate(*self._remember(name, lambda: dataclasses.astuple(log_evidence(spec, self.settings, *aim))))
+        return Estimate(*self.remember(name, lambda: dataclasses.astuple(log_evidence(spec, self.settings, *aim))))
 
     @property
     def log_evidence(self) -> Estimate:
@@ -89,7 +84,7 @@ class RegimeRecord:
         for name in self._removable:
             whole = self._evidence("rough evidence", self.spec, _FOR_BAYES_FACTORS)
             less = self._evidence(f"evidence without {name}", self.spec.without(name), _FOR_BAYES_FACTORS)
-            found[name] = Estimate(whole.value - less.value, math.hypot(whole.error, less.error))
+            found[name] = whole - less
         return found
 
     @property
@@ -101,7 +96,7 @@ class RegimeRecord:
             draws = self._refit(f"with a {name} prior on optima", spec) if spec.sticks else self.draws
             return {c: float(draws.weights[c].mean()) if draws else math.nan for c in self.spec.shown_components}
 
-        return self._remember("sensitivity", lambda: {name: weights(name) for name in SPREADS})
+        return self.remember("sensitivity", lambda: {name: weights(name) for name in SPREADS})
 
     def weight_table(self) -> pd.DataFrame:
         table = describe(np.column_stack([w.ravel() for w in self.draws.weights.values()]), list(self.draws.weights))
@@ -129,7 +124,7 @@ class RegimeRecord:
 
         return {
             name: Judgement(Verdict(v), Reason(r), tuple(b))
-            for name, (v, r, b) in self._remember("judgements", compute).items()
+            for name, (v, r, b) in self.remember("judgements", compute).items()
         }
 
     @property
@@ -159,9 +154,10 @@ class RegimeRecord:
 
     def origin_table(self) -> pd.DataFrame:
         rows = []
-        for hypothesis in self.spec.hypotheses:
+        for which, hypothesis in enumerate(self.spec.hypotheses):
             tips = list(hypothesis.map.tip_regimes.values())
             for number, (regime, origins) in enumerate(hypothesis.map.origins.items()):
+                origins = self.draws.origins(which)[number] if hypothesis.character else origins
                 count = verdicts.count_changes(self.spec, hypothesis, number)[0]
                 rows.append((hypothesis.name, regime, tips.count(regime), origins, count))
         return pd.DataFrame(rows, columns=["hypothesis", "regime", "n_species", "origins", "replicates"])
@@ -180,7 +176,7 @@ class RegimeRecord:
                     rows.append((cause, node, before, after, fall, fall > math.log(3) and after < LIKELY < before))
             return rows
 
-        return self._remember("explained", compute)
+        return self.remember("explained", compute)
 
     def explained_table(self) -> pd.DataFrame:
         columns = ["by", "clade", "probability_without", "probability_with", "log_bf", "explained_away"]
@@ -190,7 +186,7 @@ class RegimeRecord:
     @property
     def information_gain(self) -> Mapping[str, float]:
         sampled = [p for p in (*self.spec.parameters, *self.spec.sticks[:1]) if p.key in self.draws.values]
-        return self._remember("information_gain", lambda: information_gains(sampled, self.draws.values))
+        return self.remember("information_gain", lambda: information_gains(sampled, self.draws.values))
 
     def parameter_table(self) -> pd.DataFrame:
         return parameter_table(with_half_lives(self.draws.derived), self.diagnostics, self.information_gain)

@@ -9,7 +9,7 @@ import pandas as pd
 from scipy.special import logit
 
 from phylocause.graphs.errors import InputError
-from phylocause.graphs.regimes import RegimeMap
+from phylocause.graphs.regimes import RegimeMap, paint_layout
 from phylocause.inference.gaussian.passes import draw_states
 from phylocause.models.regimes.draws import RegimeDraws
 from phylocause.models.regimes.priors import EVENTS
@@ -132,11 +132,5 @@ def shifts_as_map(draws: RegimeDraws, threshold: float) -> RegimeMap:
             f"{draws.probability.max():.2f}. Lower `threshold`, or fit with {EVENTS} allowed."
         )
     positions, digits = np.nan_to_num(mean_positions(draws), nan=0.5), len(str(len(nodes)))
-    changes = {}
-    for number, node in enumerate(nodes, 1):
-        # The tree may write one branch as several, joined by one-child nodes.
-        original, after = int(layout.source[node]), (1 - positions[node]) * layout.branches.length[node] * layout.height
-        while after > layout.tree.length[original] and layout.place[layout.tree.parent[original]] < 0:
-            original, after = int(layout.tree.parent[original]), after - layout.tree.length[original]
-        changes[original] = float(max(1 - after / layout.tree.length[original], 0.0)), f"shift_{number:0{digits}}"
-    return RegimeMap.from_changes(layout.tree, "background", changes)
+    changes = [(node, positions[node], f"shift_{number:0{digits}}") for number, node in enumerate(nodes, 1)]
+    return paint_layout(layout, "background", changes)

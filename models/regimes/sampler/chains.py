@@ -1,5 +1,7 @@
 """The chains of a regime model, and its evidence."""
 
+import itertools
+
 import numpy as np
 
 from phylocause.inference.chains import WARM_UP, Chains, across_chains, sparse_rows
@@ -8,20 +10,21 @@ from phylocause.inference.evidence import Estimate
 from phylocause.inference.marginal import Annealing
 from phylocause.inference.settings import Progress, Settings
 from phylocause.models.regimes.draws import RegimeDraws
-from phylocause.models.regimes.sampler.kernel import Output, run_regime_chain
-from phylocause.models.regimes.sampler.state import Chain, new_chain, new_problem
+from phylocause.models.regimes.sampler.kernel import Output, run_regime_chain, with_routines
+from phylocause.models.regimes.sampler.state import Chain, new_chain, new_problem, painted_rows
 from phylocause.models.regimes.spec import RegimeSpec
 
 # An iteration here costs about as much as this many of the causal sampler's, for each node.
 _NODE_COST = 10
 _MOST_KEPT = 1000
 _WATCHED_SHIFTS = 3
+_HISTORIES_KEPT = 100
 
 
 class RegimeChains(Chains[RegimeDraws]):
     def __init__(self, spec: RegimeSpec, rngs: list[np.random.Generator], cores: int) -> None:
-        self.spec, self.problem = spec, new_problem(spec)
-        chains = [new_chain(spec, rng) for rng in rngs]
+        chains, self.keeps_histories = [new_chain(spec, rng) for rng in rngs], bool(spec.averaged)
+        self.spec, self.problem = spec, with_routines(new_problem(spec), chains[0])
         super().__init__(chains, self.problem.blocks, rngs, cores, _NODE_COST * spec.layout.n_nodes)
 
     def heat(self, power: float) -> None:
@@ -47,6 +50,21 @@ class RegimeChains(Chains[RegimeDraws]):
             chain.doubtful[:] = np.searchsorted(doubt, np.linspace(0, doubt[-1], len(chain.doubtful) + 2)[1:-1])
 
     def _run(self, chain: Chain, rng: np.random.Generator, numbers: range, draws: int, thinning: int) -> Output:
+        """The kernel stops at each draw whose histories are kept."""
+        kept = (
+            np.linspace(0, draws - 1, min(draws // 10 + 1, _HISTORIES_KEPT)).astype(int).tolist() * self.keeps_histories
+        )
+        stops = sorted({number + 1 for number in kept if number in numbers} | {numbers.stop})
+        pieces = []
+        for start, stop in itertools.pairwise([numbers.start, *stops]):
+            pieces.append(self._run_through(chain, rng, range(start, stop), thinning))
+            if stop - 1 in kept:
+                rows = painted_rows(chain)
+                pieces[-1] = pieces[-1]._replace(histories=np.column_stack([np.full(len(rows), stop - 1), rows]))
+        out = Output(*map(np.concatenate, zip(*pieces, strict=True)))
+        return out._replace(chances=out.chances.sum(axis=0, keepdims=True))
+
+    def _run_through(self, chain: Chain, rng: np.random.Generator, numbers: range, thinning: int) -> Output:
         count, n_nodes = len(numbers), self.spec.layout.n_nodes
         out = Output(
             np.zeros((count, len(chain.u))),
@@ -55,6 +73,7 @@ class RegimeChains(Chains[RegimeDraws]):
             np.zeros(count),
             np.zeros((count, len(self.bounds) - 1)),
             np.zeros((1, n_nodes)),
+            np.zeros((0, 5)),
         )
         problem = self.problem._replace(priors=self.problem.priors.for_thread())
         run_regime_chain(problem, chain, self.tuning, thinning, out, rng)
@@ -73,6 +92,7 @@ class RegimeChains(Chains[RegimeDraws]):
             np.concatenate([run.shifts[:, 2:] for run in runs]),
             self._probability,
             log_likelihood,
+            across_chains([run.histories for run in runs], log_likelihood.shape[1]),
             thinning,
         )
 
@@ -93,6 +113,7 @@ def sample_regimes(
 def log_evidence(spec: RegimeSpec, settings: Settings, error: float, effort: int) -> Estimate:
     """The log marginal likelihood of the data in their own units, to about `error` or `effort` visits to a node."""
     chains, n_nodes = RegimeChains(spec, settings.generators(2, 4), settings.cores), spec.layout.n_nodes
+    chains.keeps_histories = False
     chains.warm_up()
 
     def sample(power: float, draws: int) -> np.ndarray:

@@ -8,12 +8,16 @@ import numpy as np
 from phylocause.inference.densities import NONE, log_prior
 from phylocause.inference.gaussian.regression import draw_coefficients
 from phylocause.inference.gaussian.shifts import sweep_shifts
-from phylocause.inference.jit import as_index, inline, kernel, routine
+from phylocause.inference.jit import as_index, call_shared, inline, kernel, routine, shared
 from phylocause.inference.samplers import Tuning, block_sampler
-from phylocause.models.regimes.sampler.likelihood import condition_on_coefficients, evaluate, pull_of
-from phylocause.models.regimes.sampler.state import Chain, Problem
+from phylocause.models.markov.sampler.discrete import load_rates
+from phylocause.models.regimes.sampler.histories import Mover, count_changes, move_history, move_rates, path_density
+from phylocause.models.regimes.sampler.likelihood import condition_on_coefficients, evaluate, heated_likelihood, pull_of
+from phylocause.models.regimes.sampler.state import HISTORIES, LIKELIHOOD, SHIFTS, Chain, Problem
 
 _FLIPS = 4
+# What `_repaint` does.
+MOVE_NOTHING, MOVE_HISTORIES, MOVE_RATES_TOO = range(3)
 
 
 class Output(NamedTuple):
@@ -25,6 +29,7 @@ class Output(NamedTuple):
     log_likelihood: np.ndarray
     accepted: np.ndarray
     chances: np.ndarray
+    histories: np.ndarray  # as in `RegimeDraws`; not the kernel's to fill
 
 
 @routine
@@ -46,10 +51,43 @@ def _density(context: tuple[Problem, Chain, int]) -> float:
 _metropolis, _slices = block_sampler(_density)
 
 
-@routine
-def _sweep(problem: Problem, chain: Chain, chances: np.ndarray, rng: np.random.Generator) -> None:
+def _sweep(state: tuple[Problem, Chain, np.ndarray, np.random.Generator], _: int) -> float:
+    problem, chain, chances, rng = state
     pull = pull_of(problem, chain, problem.places.root_optimum)
     sweep_shifts(problem.branches, chain.traits, chain.shifts, problem.priors, pull, chances, rng)
+    return 0.0
+
+
+def _repaint(state: tuple[Problem, Chain, np.random.Generator], job: int) -> float:
+    """Returns the log density of the histories, given their rates."""
+    problem, chain, rng = state
+    histories, total = chain.histories, 0.0
+    for c in range(len(histories.places)):
+        which, first, stop = histories.places[c]
+        if job >= MOVE_HISTORIES:
+            load_rates(histories.discrete, c, chain.u[first:stop])
+            pull = chain.coefficients[2], chain.weights[which], chain.rates[0, 0], chain.heat[0]
+            move_history(Mover(problem.branches, chain.traits, chain.segments, histories, c, *pull), rng)
+        count_changes(chain.segments, histories, c)
+        if job == MOVE_RATES_TOO:
+            move_rates(problem.priors, histories, c, chain.u, rng)
+        total += math.log(
+            histories.discrete.characters.root[c, chain.segments.root[which] - chain.segments.first_regime[which]]
+        )
+        for rate in range(stop - first):
+            total += path_density(histories, c, rate, chain.u[first + rate])
+    for node in range(chain.traits.drift.shape[1]):
+        chain.traits.drift[0, node] = 0.0
+    return total
+
+
+def with_routines(problem: Problem, chain: Chain) -> Problem:
+    """Compile the parts that this problem needs."""
+    rng = np.random.default_rng(0)
+    problem.routines[LIKELIHOOD] = shared(heated_likelihood, (problem, chain))
+    problem.routines[SHIFTS] = problem.has_events and shared(_sweep, (problem, chain, np.zeros(1), rng))
+    problem.routines[HISTORIES] = len(chain.histories.places) and shared(_repaint, (problem, chain, rng))
+    return problem
 
 
 @routine
@@ -84,7 +122,7 @@ def _flip(problem: Problem, chain: Chain, current: float, rng: np.random.Generat
 def _run(problem: Problem, chain: Chain, tuning: Tuning, thinning: int, out: Output, rng: np.random.Generator) -> None:
     for iteration in range(len(out.u) * thinning):
         draw, likelihood, is_current = iteration // thinning, evaluate(problem, chain), True
-        for block in range(len(problem.blocks) - 1):
+        for block in range(problem.routines[HISTORIES] != 0, len(problem.blocks) - 1):
             first, stop = problem.blocks[block], problem.blocks[block + 1]
             context, u, factor = (problem, chain, block), chain.u[first:stop], tuning.factor[block]
             current = likelihood + _log_priors(problem, chain, block)
@@ -94,12 +132,16 @@ def _run(problem: Problem, chain: Chain, tuning: Tuning, thinning: int, out: Out
                 current, is_current = _slices(context, u, chain.spare, factor, current, rng), True
             likelihood = current - _log_priors(problem, chain, block)
         if problem.has_events and problem.places.root_optimum == NONE:
-            for _ in range(_FLIPS if len(problem.segments.first) else 1):
+            for _ in range(_FLIPS if len(chain.segments.first) else 1):
                 likelihood, is_current = _flip(problem, chain, likelihood, rng)
         if not is_current:
             evaluate(problem, chain)
         draw_coefficients(chain.coefficients[0], chain.coefficients[1], chain.work, rng, chain.coefficients[2])
-        out.log_likelihood[draw] = condition_on_coefficients(problem, chain)
+        for is_repainted in range(1 + (problem.routines[HISTORIES] != 0)):
+            if is_repainted:
+                call_shared(problem.routines[HISTORIES], (problem, chain, rng), MOVE_RATES_TOO)
+                evaluate(problem, chain)
+            out.log_likelihood[draw] = condition_on_coefficients(problem, chain)
         if (iteration + 1) % thinning == 0:
             for index in range(len(chain.u)):
                 out.u[draw, index] = chain.u[index]
@@ -109,7 +151,7 @@ def _run(problem: Problem, chain: Chain, tuning: Tuning, thinning: int, out: Out
                 out.shifts[draw, node, 0] = chain.shifts.position[node] if chain.traits.events[node] else math.nan
                 out.shifts[draw, node, 1] = chain.shifts.optimum[node]
         if problem.has_events:
-            _sweep(problem, chain, out.chances[0], rng)
+            call_shared(problem.routines[SHIFTS], (problem, chain, out.chances[0], rng), 0)
 
 
 @kernel
@@ -121,10 +163,16 @@ def run_regime_chain(
 
 
 @kernel
-def load_draw(problem: Problem, chain: Chain, sweeps: int, rng: np.random.Generator) -> float:
-    """Bring the core up to date with a chain's values, give their log likelihood, and then sweep the shifts."""
+def load_draw(problem: Problem, chain: Chain, moves: tuple[bool, bool], rng: np.random.Generator) -> float:
+    """Bring the core up to date with a chain's values, and give their log likelihood with that of any histories.
+
+    It then sweeps the shifts, or the histories, as `moves` says.
+    """
     evaluate(problem, chain)
     log_likelihood = condition_on_coefficients(problem, chain)
-    for _ in range(sweeps):
-        _sweep(problem, chain, np.zeros(len(chain.traits.events)), rng)
+    if problem.routines[HISTORIES]:
+        job = MOVE_HISTORIES if moves[1] else MOVE_NOTHING
+        log_likelihood += call_shared(problem.routines[HISTORIES], (problem, chain, rng), job)
+    if moves[0]:
+        call_shared(problem.routines[SHIFTS], (problem, chain, np.zeros(len(chain.traits.events)), rng), 0)
     return log_likelihood

@@ -7,11 +7,11 @@ from phylocause.inference.gaussian.gram import fill_gram
 from phylocause.inference.gaussian.passes import carry, read, write
 from phylocause.inference.gaussian.regression import integrate
 from phylocause.inference.gaussian.shifts import Pull, place
-from phylocause.inference.jit import as_flag, as_index, inline, routine
+from phylocause.inference.jit import as_flag, as_index, call_shared, inline, routine
 from phylocause.models.individuals import pool_individuals
 from phylocause.models.processes import BROWNIAN, OU_RANDOM_ROOT, fill_steps
 from phylocause.models.regimes.painting import fill_histories, fill_painted
-from phylocause.models.regimes.sampler.state import Chain, Problem
+from phylocause.models.regimes.sampler.state import LIKELIHOOD, Chain, Problem
 
 
 @inline
@@ -34,7 +34,7 @@ def _place_shifts(problem: Problem, chain: Chain, prior: int) -> None:
 
 @routine
 def _load_process(problem: Problem, chain: Chain) -> None:
-    branches, traits, segments, places = problem.branches, chain.traits, problem.segments, problem.places
+    branches, traits, segments, places = problem.branches, chain.traits, chain.segments, problem.places
     alpha, n_hypotheses, left = scalar(problem.priors, chain.u, places.alpha), len(segments.first), 1.0
     for regime in range(chain.rates.shape[1]):
         chain.rates[0, regime] = alpha
@@ -52,7 +52,7 @@ def _load_process(problem: Problem, chain: Chain) -> None:
         )
         left -= weight
         if problem.process != BROWNIAN:
-            root = segments.first_regime[which + problem.has_root_state]
+            root = segments.first_regime[which + 1] if problem.has_root_state else segments.root[which]
             fill_histories(branches, segments, which, chain.rates[0], traits.keep[0], weight, chain.columns, root)
     chain.weights[-1] = left
     traits.jump[0] = traits.root[0] = (left * problem.optimum[1]) ** 2 if places.root_optimum == NONE else 0.0
@@ -82,9 +82,14 @@ def _load_tips(problem: Problem, chain: Chain) -> float:
     return individuals
 
 
-@routine
+@inline
 def evaluate(problem: Problem, chain: Chain) -> float:
     """The heated log likelihood, with the coefficients that have normal priors integrated out."""
+    return call_shared(problem.routines[LIKELIHOOD], (problem, chain), 0)
+
+
+def heated_likelihood(state: tuple[Problem, Chain], _: int) -> float:
+    problem, chain = state
     _load_process(problem, chain)
     individuals = _load_tips(problem, chain)
     _place_shifts(problem, chain, as_index(NONE))

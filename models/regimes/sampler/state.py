@@ -9,9 +9,14 @@ from phylocause.inference.densities import NONE, Priors
 from phylocause.inference.gaussian.gram import new_columns, new_scratch
 from phylocause.inference.gaussian.passes import Traits, new_traits
 from phylocause.inference.gaussian.shifts import Shifts
+from phylocause.inference.markov.histories import new_steps
+from phylocause.models.markov.sampler.discrete import new_discrete
 from phylocause.models.priors import Parameter, prior_table, starting_point
 from phylocause.models.regimes.painting import Segments, new_segments
+from phylocause.models.regimes.sampler.histories import Histories, changes_of, paint
 from phylocause.models.regimes.spec import RegimeSpec
+
+LIKELIHOOD, SHIFTS, HISTORIES = range(3)
 
 
 class Places(NamedTuple):
@@ -26,9 +31,9 @@ class Places(NamedTuple):
 
 
 class Problem(NamedTuple):
+    routines: np.ndarray  # addresses, which `with_routines` fills in
     branches: Branches
     priors: Priors
-    segments: Segments
     blocks: np.ndarray
     places: Places
     process: int
@@ -45,6 +50,8 @@ class Problem(NamedTuple):
 class Chain(NamedTuple):
     traits: Traits
     shifts: Shifts
+    segments: Segments
+    histories: Histories
     u: np.ndarray
     doubtful: np.ndarray  # branches to propose changes on, repeated in proportion to how unsure their shifts are
     heat: np.ndarray  # one number: the power of the likelihood
@@ -61,9 +68,12 @@ class Chain(NamedTuple):
 
 
 def scalar_blocks(spec: RegimeSpec) -> list[list[Parameter]]:
+    """The rates of any sampled histories come first, and are moved with those."""
     drawn = [parameter for parameter in spec.coefficients if not parameter.is_normal]
     drawn += [spec.free_optimum] if spec.free_optimum and spec.draws_optima else []
-    return [[spec.as_sampled(p) for p in block] for block in (spec.scales, spec.sticks, drawn) if block]
+    return [
+        [spec.as_sampled(p) for p in block] for block in (spec.named("rate"), spec.scales, spec.sticks, drawn) if block
+    ]
 
 
 def new_problem(spec: RegimeSpec) -> Problem:
@@ -75,9 +85,9 @@ def new_problem(spec: RegimeSpec) -> Problem:
     ]
     free = spec.free_optimum and spec.as_sampled(spec.free_optimum)
     return Problem(
+        np.zeros(3, np.int64),
         spec.layout.branches,
         prior_table(scalars),
-        new_segments(spec.layout, spec.hypotheses),
         np.cumsum([0, *map(len, blocks)]),
         Places(*places, len(keys) - 1 if spec.draws_optima else NONE),  # type: ignore[call-arg]
         spec.process.code,
@@ -105,10 +115,12 @@ def new_chain(spec: RegimeSpec, rng: np.random.Generator) -> Chain:
     log_weight = spec.n_events.log_weight if spec.n_events else np.zeros(1)
     traits = new_traits(branches)._replace(shifts=np.zeros((n_nodes, 3)))
     traits.events[rng.choice(np.flatnonzero(branches.share), np.isfinite(log_weight).argmax(), replace=False)] = 1
-    width = len(design)
+    width, segments = len(design), new_segments(spec.layout, spec.hypotheses)
     return Chain(
         traits,
         Shifts(log_weight, rng.random(n_nodes), np.full(n_nodes, u[-1])),
+        segments,
+        _new_histories(spec, segments, u, rng),
         u,
         np.resize(np.flatnonzero(branches.share), 1024),
         np.ones(1),
@@ -123,3 +135,54 @@ def new_chain(spec: RegimeSpec, rng: np.random.Generator) -> Chain:
         np.zeros((width + 3, width)),
         np.zeros((2, len(u))),
     )
+
+
+def _new_histories(spec: RegimeSpec, segments: Segments, u: np.ndarray, rng: np.random.Generator) -> Histories:
+    """Also starts each character at frugal rates, with a history drawn from them."""
+    layout, places, first = spec.layout, [], 0
+    characters = [hypothesis.character for hypothesis in spec.hypotheses if hypothesis.character]
+    for which, character in enumerate(hypothesis.character for hypothesis in spec.hypotheses):
+        if character:
+            places.append((which, first, first := first + len(character.rates)))
+            frugal = character.structure.matrix(np.full(len(character.rates), character.generous_rate / 50))
+            while not paint(
+                character.space.layout.branches, segments, which, character.space.draw_history(frugal, rng).rows
+            ):
+                frugal /= 2
+            u[slice(*places[-1][1:])] = u[slice(*places[-1][1:])].clip(max=np.log(character.generous_rate))
+    highest = np.array([5.0 * character.generous_rate for character in characters])
+    k = max((len(character.space.labels) for character in characters), default=1)
+    splits = np.flatnonzero((layout.branches.second > 0) & ~layout.is_filler)
+    polytomies = np.unique(layout.host[layout.is_filler])
+    return Histories(
+        new_discrete(layout, characters, np.zeros(layout.n_nodes, np.uint8)),
+        np.array(places, np.int64).reshape(-1, 3),
+        highest,
+        float(layout.branches.length.max()),
+        new_steps(k, (k - 1) * highest.max(initial=0.0) * layout.branches.length.max()),
+        Segments(*(array.copy() for array in segments)),
+        np.zeros((max((character.room.max() + 2 for character in characters), default=0), 2)),
+        np.zeros((2, k * k)),
+        np.zeros(layout.n_nodes, np.int64),
+        np.zeros(layout.n_nodes),
+        np.concatenate([np.zeros_like(splits), splits, np.resize(polytomies, len(splits) * bool(len(polytomies)))]),
+    )
+
+
+def painted_rows(chain: Chain) -> np.ndarray:
+    """A chain's sampled histories, as rows of (hypothesis, node, share of its branch before a change, new regime)."""
+    parts = [
+        (which, changes_of(chain.histories.discrete.branches, chain.segments, which))
+        for which in chain.histories.places[:, 0]
+    ]
+    return np.vstack([np.column_stack([np.full(len(rows), which), rows]) for which, rows in parts])
+
+
+def repaint(chain: Chain, rows: np.ndarray) -> None:
+    for which in chain.histories.places[:, 0].tolist():
+        paint(
+            chain.histories.discrete.branches,
+            chain.segments,
+            which,
+            np.ascontiguousarray(rows[rows[:, 0] == which, 1:]),
+        )

@@ -1,18 +1,16 @@
-"""The Gaussian core as PyTensor operations, so that PyMC's samplers run it without touching Python.
+"""The Gaussian core as PyTensor operations.
 
-Each takes the tree as two packed arrays, the tips that the variable covers, a vector and a noise variance for those
-tips, the events, and `settings` = (process, sigma, shape, jump ratio) for a tree of height 1.
+Their own vectors are a value and a noise variance for each tip. `settings` is (process, sigma, shape, jump ratio) for a
+tree of height 1, and then perhaps the variance of a further jump on each branch, over sigma**2.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pytensor.tensor as pt
 from pytensor.gradient import DisconnectedType
 from pytensor.graph.basic import Apply, Variable
-from pytensor.graph.op import Op
-from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_default_op_cache_key
 
 from phylocause.graphs.layout import Branches
 from phylocause.inference.gaussian.passes import (
@@ -26,23 +24,9 @@ from phylocause.inference.gaussian.passes import (
     smooth,
     upward,
 )
-from phylocause.inference.jit import FINGERPRINT, as_index, kernel
-from phylocause.models.processes import branch_step, fill_steps
-
-
-def pack(branches: Branches) -> tuple[np.ndarray, np.ndarray]:
-    return np.concatenate(branches[:7]), np.concatenate(branches[7:])
-
-
-@kernel
-def unpack(indices: np.ndarray, reals: np.ndarray) -> Branches:
-    m = len(reals) // 3
-    n = (m + 1) // 2
-    return Branches(
-        *(indices[:m], indices[m : 2 * m], indices[2 * m : 3 * m], indices[3 * m : 4 * m]),
-        *(indices[4 * m : 4 * m + n], indices[4 * m + n : 5 * m], indices[5 * m :]),
-        *(reals[:m], reals[m : 2 * m], reals[2 * m :]),
-    )
+from phylocause.inference.jit import as_index, kernel
+from phylocause.models.distributions.core_op import CoreOp, Inputs, unpack
+from phylocause.models.processes import add_jumps, branch_step, fill_steps
 
 
 @kernel
@@ -57,13 +41,11 @@ def load(
 ) -> None:
     """Put one variable's inputs into trait k. The tips that it does not cover are missing."""
     fill_steps(branches, traits, k, int(settings[0]), settings[1], settings[2], settings[3])
+    add_jumps(traits, k, settings[1] ** 2, settings[4:])
     for tip in range(len(branches.tip_nodes)):
         traits.noise[k, tip] = np.inf
     for index in range(len(tips)):
         traits.value[k, tips[index]], traits.noise[k, tips[index]] = value[index], noise[index]
-
-
-type Inputs = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 
 
 @kernel
@@ -78,33 +60,37 @@ def _prepare(inputs: Inputs) -> tuple[Branches, Traits]:
 
 
 @kernel
-def _log_density(inputs: Inputs) -> np.ndarray:
+def _log_density(inputs: Inputs, _: int) -> np.ndarray:
     branches, traits = _prepare(inputs)
-    return np.array(upward(branches, traits, as_index(0)))
+    return np.full(1, upward(branches, traits, as_index(0)))
 
 
 @kernel
-def _gradient(inputs: Inputs) -> np.ndarray:
+def _gradient(inputs: Inputs, _: int) -> np.ndarray:
     """The derivatives in the values, the noise variances and the settings, end to end."""
     branches, traits = _prepare(inputs)
     table = smooth(branches, traits, as_index(0))[1]
     tips, settings = inputs[2], inputs[6]
     n, sigma, jump_ratio = len(tips), settings[1], settings[3]
-    gradient = np.zeros(2 * n + 4)
+    gradient = np.zeros(2 * n + len(settings))
+    own = gradient[2 * n :]
     for index in range(n):
         node = branches.tip_nodes[tips[index]]
         gradient[index], gradient[n + index] = -table[D_STATE, node], table[D_VARIANCE, node]
     for node in range(len(branches.parent)):
         unit, _, d_unit, d_keep = branch_step(branches, node, int(settings[0]), settings[2])
         d_jump = table[D_JUMP, node] * traits.events[node] if node else 0.0
-        gradient[-3] += 2.0 * sigma * (table[D_VARIANCE, node] * unit + d_jump * jump_ratio)
-        gradient[-2] += sigma**2 * table[D_VARIANCE, node] * d_unit + table[D_KEEP, node] * d_keep
-        gradient[-1] += sigma**2 * d_jump
+        own[1] += 2.0 * sigma * (table[D_VARIANCE, node] * unit + d_jump * jump_ratio)
+        own[2] += sigma**2 * table[D_VARIANCE, node] * d_unit + table[D_KEEP, node] * d_keep
+        own[3] += sigma**2 * d_jump
+        if len(settings) > 4:
+            own[1] += 2.0 * sigma * table[D_JUMP, node] * settings[4 + node]
+            own[4 + node] = sigma**2 * table[D_JUMP, node]
     return gradient
 
 
 @kernel
-def _simulate(inputs: Inputs) -> np.ndarray:
+def _simulate(inputs: Inputs, _: int) -> np.ndarray:
     """Here the vector holds standard normals: two for each node, then one for each tip's noise."""
     indices, reals, tips, normals, noise, events, settings = inputs
     branches, traits = _prepare((indices, reals, tips[:0], normals, noise, events, settings))
@@ -114,23 +100,6 @@ def _simulate(inputs: Inputs) -> np.ndarray:
     for index in range(len(tips)):
         draw[index] = states[branches.tip_nodes[tips[index]]] + np.sqrt(noise[index]) * normals[2 * n_nodes + index]
     return draw
-
-
-_DTYPES = ("uint32", "float64", "int64", "float64", "float64", "int64", "float64")
-
-
-class CoreOp(Op):
-    __props__ = ()
-    gufunc_signature: str
-    compute: Any
-
-    def make_node(self, *inputs: Any) -> Apply:
-        tensors = [pt.as_tensor(value).astype(dtype) for value, dtype in zip(inputs, _DTYPES, strict=True)]
-        return Apply(self, tensors, [pt.dscalar() if self.gufunc_signature.endswith("()") else pt.dvector()])
-
-    def perform(self, node: Apply, inputs: Sequence[np.ndarray], outputs: list[list[Any]]) -> None:
-        # Copies are contiguous and writable, so one compiled signature serves every caller.
-        outputs[0][0] = self.compute(tuple(value.copy() for value in inputs))
 
 
 class LogDensity(CoreOp):
@@ -153,7 +122,7 @@ class Gradient(CoreOp):
     compute = staticmethod(_gradient)
 
     def infer_shape(self, *arguments: Any) -> list[tuple[Variable]]:
-        return [(2 * arguments[-1][2][0] + 4,)]
+        return [(2 * arguments[-1][2][0] + arguments[-1][6][0],)]
 
 
 class Simulate(CoreOp):
@@ -162,16 +131,3 @@ class Simulate(CoreOp):
 
     def infer_shape(self, *arguments: Any) -> list[tuple[Variable]]:
         return [arguments[-1][2]]
-
-
-@register_funcify_default_op_cache_key(CoreOp)
-def _funcify(op: CoreOp, **_: Any) -> tuple[Callable[..., np.ndarray], int]:
-    compute = op.compute
-
-    @numba_njit
-    def run(indices: Any, reals: Any, tips: Any, value: Any, noise: Any, events: Any, settings: Any) -> np.ndarray:
-        return compute(
-            (indices.copy(), reals.copy(), tips.copy(), value.copy(), noise.copy(), events.copy(), settings.copy())
-        )
-
-    return run, int(FINGERPRINT, 16)

@@ -1,0 +1,1 @@
+"""The Markov core: a transition matrix on each branch, and a vector of allowed states at each tip."""

@@ -1,0 +1,108 @@
+"""Discrete traits: their ancestors as pies on a tree, and their rates as arrows between states."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba
+from matplotlib.lines import Line2D
+from matplotlib.markers import MarkerStyle
+from matplotlib.path import Path
+
+from phylocause.graphs.layout import Layout
+from phylocause.models.variables import Factor
+from phylocause.plots.style import GREY, GROUPS, INK, dots, plain
+from phylocause.plots.tree import MOST_LABELS, draw_tree, node_rows
+from phylocause.wording import number
+
+_STATE_COLOURS = np.array([to_rgba(colour) for colour in ("#9db4c8", *GROUPS)])
+_MOST_PIES = 150
+_MOST_ARROWS = 30
+
+
+def state_colours(count: int) -> np.ndarray:
+    if count <= len(_STATE_COLOURS):
+        return _STATE_COLOURS[:count]
+    from matplotlib import colormaps
+
+    return colormaps["turbo"](np.linspace(0.05, 0.95, count))
+
+
+def draw_ancestors(axes: Axes, layout: Layout, trait: Factor, probabilities: np.ndarray) -> None:
+    """Branches take their likeliest state's colour. A tip is a square, which is hollow where its state is unsure."""
+    colours, branches = state_colours(len(trait.levels)), layout.branches
+    own = colours[probabilities.argmax(axis=1)]
+    draw_tree(axes, layout, own)
+    points = np.column_stack([(branches.depth - 1) * layout.height, node_rows(layout)])
+    tips, style = (
+        branches.tip_nodes,
+        dots(len(layout.tips)) | {"alpha": 1, "marker": "s", "clip_on": False, "zorder": 3},
+    )
+    axes.scatter(*points[tips[trait.exact]].T, c=own[tips[trait.exact]], **style)
+    unsure = tips[~trait.exact]
+    axes.scatter(*points[unsure].T, facecolor="white", edgecolor=own[unsure], **style | {"linewidths": 0.7})
+
+    # On a large tree, only the largest clades have room.
+    splits = np.flatnonzero((branches.second > 0) & ~layout.is_filler)
+    splits = splits[np.argsort(-layout.size[splits], kind="stable")][: _MOST_PIES if len(tips) <= MOST_LABELS else 40]
+    is_sure = probabilities[splits].max(axis=1) > 0.99
+    axes.scatter(*points[splits[is_sure]].T, c=own[splits[is_sure]], s=16, linewidths=0, zorder=3)
+    for node in splits[~is_sure]:
+        edges = 90 + 360 * np.append(0, np.cumsum(probabilities[node]))
+        for colour, start, end in zip(colours, edges, edges[1:], strict=False):
+            if end - start > 3:
+                axes.plot(
+                    *points[node], marker=MarkerStyle(Path.wedge(start, end)), ms=8, color=colour, mew=0, zorder=4
+                )
+    axes.scatter(*points[splits[~is_sure]].T, s=64, facecolor="none", edgecolor=INK, linewidths=0.4, zorder=4)
+    handles = [
+        Line2D([], [], color=c, marker="s", ls="", label=plain(s, 16))
+        for c, s in zip(colours, trait.levels, strict=True)
+    ]
+    place: dict[str, Any] = {"loc": "lower center", "bbox_to_anchor": (0.5, 1.0), "columnspacing": 0.8}
+    axes.legend(handles=handles, ncols=4, fontsize=8, frameon=False, handletextpad=0, title=plain(trait.name), **place)
+
+
+def draw_rates(axes: Axes, states: Sequence[str], rates: np.ndarray, is_informed: np.ndarray, grid: int = 0) -> None:
+    """An arrow for each rate above zero, wider for a faster one, and dashed and bare where the data do not inform it.
+
+    States stand on a circle, or with `grid` 2 on the corners of a square.
+    """
+    k = len(states)
+    angles = math.pi - 2 * math.pi * np.arange(k) / k
+    places = np.column_stack([np.cos(angles), np.sin(angles)])
+    if grid == 2 and k == 4:
+        places = np.array([[-1, 0.8], [1, 0.8], [-1, -0.8], [1, -0.8]])
+    box = {"boxstyle": "round,pad=0.45", "facecolor": "#f3f5f8", "edgecolor": INK, "linewidth": 0.8}
+    texts = [
+        axes.text(
+            *place, "\n".join(plain(part, 16) for part in state.split("&")), ha="center", va="center", size=9, bbox=box
+        )
+        for place, state in zip(places, states, strict=True)
+    ]
+    moves = sorted(zip(*np.nonzero(rates), strict=True), key=lambda move: (~is_informed[move], -rates[move]))[
+        :_MOST_ARROWS
+    ]
+    fastest = max((rates[move] for move in moves if is_informed[move]), default=1.0)
+    for a, b in moves:
+        is_known, step = is_informed[a, b], places[b] - places[a]
+        style = {
+            "arrowstyle": "-|>",
+            "color": INK if is_known else GREY,
+            "linewidth": 0.5 + 3 * math.sqrt(rates[a, b] / fastest) if is_known else 0.7,
+            "linestyle": "-" if is_known else "--",
+            "connectionstyle": "arc3,rad=0.16",
+            "patchA": texts[a].get_bbox_patch(),
+            "patchB": texts[b].get_bbox_patch(),
+            "shrinkB": 4,
+        }
+        axes.annotate("", tuple(places[b]), tuple(places[a]), arrowprops=style)
+        if is_known and len(moves) <= 12:
+            x, y = places[a] + step / 2 + 0.1 * np.array([step[1], -step[0]])
+            blank = {"facecolor": "white", "edgecolor": "none", "pad": 1}
+            axes.text(x, y, number(rates[a, b]), ha="center", va="center", size=8, bbox=blank, zorder=4)
+    reach = 0.5 if k == 2 else 1.25
+    axes.set(xlim=(-1.55, 1.55), ylim=(-reach, reach), aspect="equal")
+    axes.set_axis_off()

@@ -1,0 +1,1 @@
+"""Discrete traits that change at constant rates, which may depend on one another."""

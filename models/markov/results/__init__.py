@@ -1,0 +1,1 @@
+"""What the draws and the evidences say."""
