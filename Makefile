@@ -4,7 +4,7 @@ UV := $(or $(shell command -v uv),.uv/bin/uv)
 RUN := $(UV) run --quiet
 RSCRIPT ?= .peers/bin/Rscript
 
-.PHONY: demo test lint setup bench bench-shifts calibrate notebooks wheel
+.PHONY: demo test lint setup bench bench-shifts bench-discrete calibrate calibrate-discrete notebooks wheel
 
 demo: setup
 	$(RUN) phylocause fit --example mammals --seed 1 --out demo
@@ -33,11 +33,17 @@ bench: setup $(RSCRIPT)
 bench-shifts: setup $(RSCRIPT)
 	OMP_NUM_THREADS=1 RSCRIPT=$(abspath $(RSCRIPT)) $(RUN) python benchmarks/shifts.py
 
+bench-discrete: setup $(RSCRIPT)
+	OMP_NUM_THREADS=1 RSCRIPT=$(abspath $(RSCRIPT)) $(RUN) python benchmarks/discrete.py
+
 .peers/bin/Rscript:
-	micromamba create --yes --quiet --prefix $(abspath .peers) --channel conda-forge r-base r-ape r-mcmcglmm r-phylolm r-phylogeneticem
+	micromamba create --yes --quiet --prefix $(abspath .peers) --channel conda-forge r-base r-ape r-mcmcglmm r-phylolm r-phylogeneticem r-castor r-phytools
 
 calibrate: setup
 	OMP_NUM_THREADS=1 $(RUN) python benchmarks/worst_case.py
+
+calibrate-discrete: setup
+	OMP_NUM_THREADS=1 $(RUN) python benchmarks/coincidence.py
 
 notebooks: setup
 	$(RUN) jupyter execute --inplace notebooks/*.ipynb

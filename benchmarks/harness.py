@@ -25,6 +25,16 @@ def peer(job: str, folder: Path, *extra: object) -> str:
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
+def cpu_seconds(job: Callable[[], object]) -> float:
+    """The mean over at least half a second."""
+    job()
+    start, runs = time.process_time(), 0
+    while time.process_time() - start < 0.5:
+        job()
+        runs += 1
+    return (time.process_time() - start) / runs
+
+
 def run(*command: object) -> tuple[float, float]:
     """A command's wall seconds and peak gigabytes."""
     start = time.perf_counter()

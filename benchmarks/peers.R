@@ -49,6 +49,36 @@ if (arguments[1] == "mcmcglmm") {
   ))))
   below <- enumerate_tips_under_edges(tree)
   for (edge in params_process(fit)$shifts$edges) cat(tree$tip.label[below[[edge]]], "\n")
+} else if (arguments[1] == "pagel") {
+  suppressMessages(library(phytools))
+  start <- cpu()
+  invisible(fitPagel(tree, setNames(factor(traits$x), traits$species), setNames(factor(traits$y), traits$species)))
+  cat(cpu() - start)
+} else if (arguments[1] %in% c("mk_likelihood", "mk_fit")) {
+  suppressMessages(library(castor))
+  states <- traits[tree$tip.label, "state"] + 1
+  rates <- as.matrix(read.csv("rates.csv", row.names = 1))
+  if (arguments[1] == "mk_fit") {
+    # Pagel's eight rates, from castor's default of one start. Prints the time and the log likelihood.
+    index <- matrix(0, 4, 4)
+    index[rates > 0] <- 1:8
+    fit <- function() fit_mk(tree, 4, states, rate_model = index, root_prior = "flat", check_input = FALSE)
+    cat(seconds_each(fit), fit()$loglikelihood)
+  } else {
+    # The compiled routine that fit_mk calls for each likelihood, with its arguments made ready.
+    priors <- as.vector(t(diag(4)[states, ]))
+    edges <- as.vector(t(tree$edge)) - 1
+    flat <- as.vector(t(rates))
+    one <- function() {
+      castor:::Mk_loglikelihood_CPP(
+        Ntips = length(states), Nnodes = tree$Nnode, Nedges = nrow(tree$edge), Nstates = 4, tree_edge = edges,
+        edge_length = tree$edge.length, transition_matrix = flat, prior_probabilities_per_tip = priors,
+        root_prior_type = "custom", root_prior = rep(0.25, 4), oldest_age = -1, runtime_out_seconds = 0,
+        exponentiation_accuracy = 1e-3, max_polynomials = 1000
+      )
+    }
+    cat(seconds_each(one), one()$loglikelihood)
+  }
 } else if (arguments[1] == "likelihood") {
   suppressMessages(library(phylolm))
   tree <- reorder(tree, "pruningwise")

@@ -5,13 +5,13 @@ Set RSCRIPT to an R that has ape, MCMCglmm and phylolm; `make bench` installs on
 
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from arviz_stats.base import array_stats
-from harness import Row, main, peer, run, write
+from harness import Row, cpu_seconds, main, peer, run, write
 from numba.core.event import install_recorder
 
 import phylocause as pc
@@ -29,16 +29,6 @@ def typical_study(n_tips: int, seed: int) -> pc.Study:
     tree = pc.simulate.yule(n_tips, seed=rng)
     traits = pc.simulate.traits(tree, "x -> y", {"x -> y": 0.5}, seed=rng).traits
     return pc.Study(tree, traits.assign(y=traits["y"] + rng.normal(0, 0.6, n_tips)))
-
-
-def cpu_seconds(job: Callable[[], object]) -> float:
-    """The mean over at least half a second."""
-    job()
-    start, runs = time.process_time(), 0
-    while time.process_time() - start < 0.5:
-        job()
-        runs += 1
-    return (time.process_time() - start) / runs
 
 
 def our_rate(study: pc.Study, *, events: bool) -> float:

@@ -53,27 +53,46 @@ def kernel[F: Callable[..., Any]](function: F) -> F:
 
 
 def shared(function: Callable[[Any, int], float], example: Any) -> int:
-    """The address, for `call_shared`, of a routine of something like `example` and a number.
+    """The address, for `call_shared`, of a routine of a pinned value like `example` and a number.
 
     Numba copies a routine into each of its callers, and optimises it afresh there. This one is compiled only once.
-    Nothing checks a call, so its argument must have the very types of the example.
+    Nothing checks a call, so what is pinned must have the very types of the example.
     """
     key = function, numba.typeof(example)
     if key not in _SHARED:
         options = _OPTIONS | {"no_cfunc_wrapper": False, "_nrt": False}
-        compiler = numba.cfunc(numba.float64(key[1], numba.int64), cache=True, **options)
+        compiler = numba.cfunc(numba.float64(numba.types.CPointer(key[1]), numba.int64), cache=True, **options)
         _SHARED.setdefault(key, _cached(compiler, function))
     return _SHARED[key].address
 
 
-def _call_shared(_: Any, address: Any, state: Any, number: Any) -> Any:
+def _pin(_: Any, value: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return cgutils.alloca_once_value(builder, context.data_model_manager[value].as_data(builder, values[0]))
+
+    return numba.types.CPointer(value)(value), generate
+
+
+def _unpin(_: Any, pointer: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return context.data_model_manager[pointer.dtype].load_from_data_pointer(builder, values[0])
+
+    return pointer.dtype(pointer), generate
+
+
+def _call_shared(_: Any, address: Any, pinned: Any, number: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         kind = ir.FunctionType(ir.DoubleType(), [value.type for value in values[1:]])
         return builder.call(builder.inttoptr(values[0], kind.as_pointer()), values[1:])
 
-    return numba.float64(numba.int64, state, numba.int64), generate
+    return numba.float64(numba.int64, pinned, numba.int64), generate
 
 
+# A call copies every field of a tuple of arrays, which can cost more than its work. `pin` gives a pointer to pass
+# instead, which a routine may `unpin` until the caller returns. It keeps no array alive.
+type Pinned = Any
+pin: Any = intrinsic(_pin)
+unpin: Any = intrinsic(_unpin)
 call_shared: Any = intrinsic(_call_shared)
 
 

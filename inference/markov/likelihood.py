@@ -13,7 +13,7 @@ from numba.extending import register_jitable
 
 from phylocause.graphs.layout import Branches, lay_out
 from phylocause.graphs.tree import Tree
-from phylocause.inference.jit import as_flag, as_index, call_shared, inline, kernel, routine, shared
+from phylocause.inference.jit import Pinned, as_flag, as_index, call_shared, inline, kernel, pin, routine, shared, unpin
 from phylocause.inference.markov.passes import (
     Characters,
     add_slopes,
@@ -203,8 +203,9 @@ def _seed_sides(second: np.ndarray, characters: Characters, posterior: np.ndarra
             characters.start[CLADE, node, state] = inside
 
 
-def _perform(pruning: Pruning, job: int) -> float:
+def _perform(pinned: Pinned, job: int) -> float:
     """Each costly step is called from one place, since every call of it adds seconds of compilation."""
+    pruning = unpin(pinned)
     branches, characters, k, value = pruning.branches, pruning.characters, len(pruning.work), 0.0
     count, has_event = len(characters.size), pruning.event_chance > 0.0 and job != SMOOTH
     for c in range(count):
@@ -254,7 +255,7 @@ def runnable(pruning: Pruning) -> Pruning:
 
 @kernel
 def run(pruning: Pruning, job: int) -> float:
-    return call_shared(pruning.address, pruning, job)
+    return call_shared(pruning.address, pin(pruning), job)
 
 
 @inline

@@ -18,7 +18,7 @@ def _rescale(table: np.ndarray, c: int, node: int, k: int) -> float:
     return mean
 
 
-@routine
+@inline
 def close_characters(branches: Branches, characters: Characters, node: int) -> float:
     """Bring a node's messages up to date, and return the factor that this takes out of the likelihood."""
     second, factor = branches.second[node], 1.0
@@ -42,7 +42,7 @@ def _arrive(branches: Branches, characters: Characters, c: int, node: int) -> No
     _rescale(characters.start, c, node, k)
 
 
-@routine
+@inline
 def descend_characters(branches: Branches, characters: Characters, node: int) -> None:
     """Store the weights at a node, given every tip that is not below it."""
     for c in range(len(characters.size)):
@@ -50,7 +50,7 @@ def descend_characters(branches: Branches, characters: Characters, node: int) ->
         carry(characters, c, characters.size[c], node)
 
 
-@routine
+@inline
 def event_factor(branches: Branches, characters: Characters, node: int) -> float:
     """How many times as likely the characters are with an event on a branch as without."""
     factor = 1.0

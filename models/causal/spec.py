@@ -24,7 +24,8 @@ from phylocause.models.processes import Process, find_process
 from phylocause.models.variables import Continuous, Factor, Variable, read_variable, study_layout
 from phylocause.models.verdicts import LEAST_REPLICATES
 
-_ORIGIN_RATIO = Prior("LogNormal", (-4.0, 3.0))
+# Nearly half of it is too small to matter, and the rest is spread almost evenly in logs up to about 100.
+_ORIGIN_RATIO = Prior("Gamma", (0.1, 100.0))
 
 
 @dataclass(frozen=True, eq=False)

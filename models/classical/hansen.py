@@ -60,7 +60,8 @@ def _specify(
     study: Study, trait: str, regimes: RegimeMap | str, covariates: Sequence[str] | str, **options: object
 ) -> RegimeSpec:
     name = regimes if isinstance(regimes, str) else "regime"
-    spec = specify_regimes(regime_graph(study, trait, {name: regimes}, covariates, events=False, **options), study)
+    options |= {"events": False, "histories": "parsimony"}
+    spec = specify_regimes(regime_graph(study, trait, {name: regimes}, covariates, **options), study)
     means = [
         f"This method uses each species' mean of '{trait}'. pc.hansen uses the individuals."
     ] * spec.trait.has_individuals

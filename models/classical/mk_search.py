@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from phylocause.inference.gradients import climber
-from phylocause.inference.jit import call_shared, inline, kernel
+from phylocause.inference.jit import call_shared, inline, kernel, pin
 from phylocause.inference.markov.likelihood import GRADIENT, TREE, Pruning, gather_gradient, spread_rates
 from phylocause.models.markov.states import StateSpace
 from phylocause.models.markov.structures import Structure, total_length
@@ -43,7 +43,7 @@ def _density(point: _Point) -> float:
         if point.fixed[i] >= 0.0:
             rates[i], slopes[i] = point.fixed[i], 0.0
     spread_rates(point.index, rates, point.pruning.rates[TREE])
-    value = call_shared(point.pruning.address, point.pruning, GRADIENT)
+    value = call_shared(point.pruning.address, pin(point.pruning), GRADIENT)
     gather_gradient(point.index, point.pruning.gradient[TREE], slopes, point.gradient)
     return value
 

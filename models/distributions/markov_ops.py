@@ -12,7 +12,7 @@ import pytensor.tensor as pt
 from pytensor.gradient import DisconnectedType
 from pytensor.graph.basic import Apply, Variable
 
-from phylocause.inference.jit import call_shared, kernel, named_address
+from phylocause.inference.jit import call_shared, kernel, named_address, pin
 from phylocause.inference.markov.histories import choose, draw_states
 from phylocause.inference.markov.likelihood import CLADE, GRADIENT, SMOOTH, VALUE, Pruning, new_pruning, perform_address
 from phylocause.models.distributions.core_op import CoreOp, Inputs, unpack
@@ -54,7 +54,7 @@ def _run(inputs: Inputs, job: int) -> np.ndarray:
         pruning.characters.events[place], owner[place] = 1, CLADE
         for node in range(place + 1, len(owner)):
             owner[node] = owner[branches.parent[node]]
-    value = call_shared(_address(), pruning, job)
+    value = call_shared(_address(), pin(pruning), job)
     if job != SMOOTH:
         return pruning.gradient.ravel() if job == GRADIENT else np.full(1, value)
     states, draw = draw_states(branches, pruning.characters, owner, numbers[:-1].reshape(2, -1)), np.empty(len(tips))

@@ -22,7 +22,7 @@ from phylocause.models.priors import Parameter, Prior, match_priors
 from phylocause.models.processes import PROCESSES, Process, find_process
 from phylocause.models.regimes.painting import Hypothesis, align, paint_column, unpainted
 from phylocause.models.regimes.priors import EVENTS, CountPrior, WeightPrior, count_prior, weight_prior
-from phylocause.models.variables import Continuous, read_character, read_variable, study_layout
+from phylocause.models.variables import Continuous, is_discrete, read_character, read_variable, study_layout
 
 ROOTS = ("optimum", "stationary", "estimated")
 MOST_REGIMES = 100
@@ -239,6 +239,8 @@ def _hypothesis(name: str, options: Mapping[str, Any], study: Study, layout: Lay
     if name == EVENTS:
         raise InputError(f"A hypothesis cannot be named '{EVENTS}', which is the name of the free shifts. Rename it.")
     regimes = options.get("regimes", name)
+    if "regimes" not in options and not is_discrete(study, name, options.get("family"), options.get("se")):
+        raise InputError(f"'{name}' is continuous, so it has no history of regimes. Use timing='present'.")
     if isinstance(regimes, RegimeMap):
         return align(name, regimes, study, layout)
     if not isinstance(regimes, str):
@@ -246,9 +248,9 @@ def _hypothesis(name: str, options: Mapping[str, Any], study: Study, layout: Lay
             f"The hypothesis '{name}' is a {type(regimes).__name__}. Give the name of a discrete column, or a map from "
             "pc.read_regimes, pc.paint_clades or pc.RegimeMap(tree)."
         )
-    if options["histories"] not in ("average", "parsimony"):
+    if options.get("histories", "parsimony") not in ("average", "parsimony"):
         raise InputError(f"`histories` cannot be {options['histories']!r}. Choose 'average' or 'parsimony'.")
-    if options["histories"] == "parsimony":
+    if options.get("histories") != "average":
         note = f"The history of '{regimes}' is one most parsimonious reconstruction, taken as known."
         return align(name, paint_column(study, regimes), study, layout, [note])
     hypothesis, factor = (

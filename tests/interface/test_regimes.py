@@ -58,7 +58,7 @@ def test_a_hypothesis_explains_away_its_own_origins_only(fit):
 
 def test_a_regime_that_arose_once_is_singular_and_an_idle_one_unsupported():
     with pytest.warns(pc.InputWarning, match="parsimonious"):
-        fit = pc.mixture_ou(STUDY, "y", {"once": ONCE, "idle": "noise"}, seed=1, max_thinning=24)
+        fit = pc.mixture_ou(STUDY, "y", {"once": ONCE, "idle": "noise"}, histories="parsimony", seed=1, max_thinning=24)
     assert fit.verdicts == {"once": "singular", "idle": "unsupported"}
     assert len(fit.plot("ternary").axes) == 1
     pyplot.close("all")
@@ -98,6 +98,7 @@ def test_the_same_graph_order_and_units_give_the_same_answer(fit):
                 "habitat -> y",
                 pc.Study(own, STUDY.traits.assign(y=STUDY.traits["y"] * unit + 5 * unit)),
                 timing="history",
+                histories="parsimony",
             )
             for own, unit in ((TREE, 1.0), (tree, 1e-6))
         ]

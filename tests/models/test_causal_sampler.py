@@ -15,7 +15,7 @@ import phylocause as pc
 from phylocause.inference.densities import LOG, log_priors
 from phylocause.inference.jit import kernel
 from phylocause.models.causal.sampler.chains import CausalChains
-from phylocause.models.causal.sampler.likelihood import refresh_node
+from phylocause.models.causal.sampler.likelihood import refresh_character, refresh_node
 from phylocause.models.causal.sampler.state import column_parameters
 from phylocause.models.labels import grouped
 from support import assert_mean, dense_covariance, dense_kernel, small_study
@@ -135,6 +135,7 @@ def messy_model(**options):
 def node_log_likelihoods(problem, chain):
     for k in range(len(chain.traits.paired)):
         refresh_node(problem, chain, k)
+    refresh_character(problem, chain, len(chain.traits.paired))
     return chain.log_likelihood[0].sum()
 
 
@@ -182,8 +183,7 @@ def test_pymc_and_the_kernel_agree_in_log_density(process):
             point[name] = trait.in_units(values[in_order][spec.sampled(trait)[in_order]])
         noisy, unsure = spec.sampled(x) & x.observed, spec.sampled(g)
         ours += stats.norm.logpdf(x.value[noisy], chain.values[0, noisy], np.sqrt(x.known_variance[noisy])).sum()
-        point["g"] = chain.values[3, unsure].astype(int)
-        ours += np.log(g.chances[unsure, point["g"]]).sum()
+        point["g where unsure"] = chain.values[3, unsure].astype(int)
         gaps.append(logp({value.name: point[value.name] for value in plain.value_vars}) - ours)
     assert np.isfinite(gaps).all()
     assert np.ptp(gaps) < 1e-7

@@ -171,8 +171,8 @@ def test_the_spread_among_origins_matches_quadrature():
         cut = pc.Tree(tree.parent, np.where(np.arange(tree.n_nodes) == node, 0, tree.length), tree.labels)
         same = expm(generator(rates) * tree.length[node])[0, 0] * likelihood(cut, allowed, rates)
         spread = spread + (1 - same / likelihood(tree, allowed, rates)) * np.outer(below, below)
-    logs, rest = np.linspace(-14, 8, 200), tree.covariance().to_numpy() + 9 + 4 * np.outer(x, x)
-    prior = stats.norm(*fit._record.spec.nodes[0].spreads[0].ratio.prior.parameters).pdf(logs)
+    logs, rest = np.linspace(-60, 8, 300), tree.covariance().to_numpy() + 9 + 4 * np.outer(x, x)
+    prior = stats.loggamma(0.1, np.log(100)).pdf(logs)
     posterior = prior * [stats.multivariate_normal(cov=rest + np.exp(u) * spread).pdf(y) for u in logs]
     assert_mean(np.log(fit.idata.posterior["origin_ratio"][..., 0]), posterior @ logs / posterior.sum())
 

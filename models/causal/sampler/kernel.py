@@ -12,7 +12,7 @@ import numpy as np
 from phylocause.inference.densities import log_prior, scalar
 from phylocause.inference.gaussian.events import sweep
 from phylocause.inference.gaussian.regression import draw_coefficients, profile
-from phylocause.inference.jit import as_flag, call_shared, inline, kernel, routine, shared
+from phylocause.inference.jit import Pinned, call_shared, inline, kernel, pin, routine, shared, unpin
 from phylocause.inference.samplers import Tuning, block_sampler
 from phylocause.models.causal.sampler.likelihood import (
     coefficient_run,
@@ -39,9 +39,9 @@ class Output(NamedTuple):
     accepted: np.ndarray  # [draw, block]: how many of its proposals were taken
 
 
-def _block_density(state: tuple[Problem, Chain, bool], block: int) -> float:
-    """The terms of the log posterior that a block's scalars enter."""
-    problem, chain, refresh = state
+def _block_density(pinned: Pinned, job: int) -> float:
+    """The terms of the log posterior that a block's scalars enter. `job` is twice the block, and 1 to refresh them."""
+    (problem, chain, _), (block, refresh) = unpin(pinned), divmod(job, 2)
     count, total = len(chain.traits.paired), 0.0
     for index in range(problem.blocks[block], problem.blocks[block + 1]):
         total += log_prior(problem.priors, index, chain.u[index])
@@ -67,8 +67,9 @@ def _block_density(state: tuple[Problem, Chain, bool], block: int) -> float:
 
 
 @inline
-def _fresh_density(context: tuple[Problem, Chain, int]) -> float:
-    return call_shared(context[0].routines[_DENSITY], (context[0], context[1], as_flag(True)), context[2])
+def _fresh_density(context: tuple[int, Pinned, int]) -> float:
+    address, pinned, block = context
+    return call_shared(address, pinned, 2 * block + 1)
 
 
 _metropolis, _slices = block_sampler(_fresh_density)
@@ -85,12 +86,13 @@ def _copy_likelihoods(chain: Chain, block: int, source: int, target: int) -> Non
 
 
 @inline
-def _update_block(problem: Problem, chain: Chain, tuning: Tuning, block: int, rng: np.random.Generator) -> bool:
+def _update_block(pinned: Pinned, tuning: Tuning, block: int) -> bool:
     """One independence proposal, and at times a slice step along each axis. Says whether the proposal was taken."""
+    problem, chain, rng = unpin(pinned)
     first, stop = problem.blocks[block], problem.blocks[block + 1]
-    current = call_shared(problem.routines[_DENSITY], (problem, chain, as_flag(False)), block)
+    current = call_shared(problem.routines[_DENSITY], pinned, 2 * block)
     _copy_likelihoods(chain, block, 0, 1)
-    context, u, factor = (problem, chain, block), chain.u[first:stop], tuning.factor[block]
+    context, u, factor = (problem.routines[_DENSITY], pinned, block), chain.u[first:stop], tuning.factor[block]
     current, accepted = _metropolis(context, u, chain.spare, tuning.centre[first:stop], factor, current, rng)
     if not accepted:
         _copy_likelihoods(chain, block, 1, 0)
@@ -131,8 +133,8 @@ def _list_events(problem: Problem, chain: Chain) -> None:
     chain.event_shares[0] = n_events
 
 
-def _sweep_events(state: tuple[Problem, Chain, np.random.Generator], _: int) -> float:
-    problem, chain, rng = state
+def _sweep_events(pinned: Pinned, _: int) -> float:
+    problem, chain, rng = unpin(pinned)
     rate = scalar(problem.priors, chain.u, len(chain.u) - 1)
     return 1.0 * sweep(problem.branches, chain.traits, chain.discrete.characters, rate, rng)
 
@@ -140,7 +142,7 @@ def _sweep_events(state: tuple[Problem, Chain, np.random.Generator], _: int) -> 
 def with_routines(problem: Problem, chain: Chain, has_events: bool) -> Problem:
     """Compile the parts that this problem needs."""
     moving = (problem, chain, np.random.default_rng(0))
-    problem.routines[_DENSITY] = shared(_block_density, (problem, chain, True))
+    problem.routines[_DENSITY] = shared(_block_density, moving)
     problem.routines[_EVENTS] = has_events and shared(_sweep_events, moving)
     problem.routines[_UNKNOWNS] = problem.unknowns.size and shared(sweep_unknowns, moving)
     return problem
@@ -150,15 +152,15 @@ def with_routines(problem: Problem, chain: Chain, has_events: bool) -> Problem:
 def _run(problem: Problem, chain: Chain, tuning: Tuning, thinning: int, out: Output, rng: np.random.Generator) -> None:
     branches, traits, count = problem.branches, chain.traits, len(chain.traits.paired)
     has_events, has_unknowns = problem.routines[_EVENTS] != 0, problem.routines[_UNKNOWNS] != 0
-    changed = True
+    changed, pinned = True, pin((problem, chain, rng))
     for iteration in range(len(out.u) * thinning):
         draw, is_kept = iteration // thinning, (iteration + 1) % thinning == 0
         if changed:
             _list_events(problem, chain)
             for k in range(count):
-                _fresh_density((problem, chain, k))
+                _fresh_density((problem.routines[_DENSITY], pinned, k))
         for block in range(len(problem.blocks) - 1):
-            out.accepted[draw, block] += _update_block(problem, chain, tuning, block, rng)
+            out.accepted[draw, block] += _update_block(pinned, tuning, block)
         if is_kept or has_events or has_unknowns:
             for k in range(count):
                 _settle(problem, chain, k, out, draw if is_kept else -1, rng)
@@ -174,9 +176,9 @@ def _run(problem: Problem, chain: Chain, tuning: Tuning, thinning: int, out: Out
                 traits.root[k] = chain.coefficients[1, coefficient_run(problem, k)[0]] ** 2
                 for tip in range(len(branches.tip_nodes)):
                     traits.value[k, tip] = residual(problem, chain, k, branches.tip_nodes[tip])
-        changed = has_events and call_shared(problem.routines[_EVENTS], (problem, chain, rng), 0) > 0.0
+        changed = has_events and call_shared(problem.routines[_EVENTS], pinned, 0) > 0.0
         if has_unknowns:
-            call_shared(problem.routines[_UNKNOWNS], (problem, chain, rng), 0)
+            call_shared(problem.routines[_UNKNOWNS], pinned, 0)
             changed = True
 
 

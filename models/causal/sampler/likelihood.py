@@ -3,7 +3,7 @@
 from phylocause.inference.densities import NONE, scalar
 from phylocause.inference.gaussian.gram import fill_gram
 from phylocause.inference.gaussian.regression import integrate
-from phylocause.inference.jit import call_shared, inline, routine
+from phylocause.inference.jit import call_shared, inline, pin
 from phylocause.models.causal.sampler.state import (
     FIRST_COLUMN,
     FIRST_GROUP,
@@ -57,7 +57,7 @@ def integrate_node(problem: Problem, chain: Chain, k: int) -> float:
     return integrate(chain.gram[0, k], chain.coefficients[0, first:own], chain.coefficients[1, first:own], chain.work)
 
 
-@routine
+@inline
 def refresh_node(problem: Problem, chain: Chain, k: int) -> None:
     """Recompute node k's Gram matrix and log likelihood."""
     individuals, chain.traits.root[k] = load_node(problem, chain, k), 0.0
@@ -73,7 +73,7 @@ def refresh_character(problem: Problem, chain: Chain, block: int) -> None:
     """Recompute the messages and the log likelihood of the character that has this block of scalars."""
     discrete, c = chain.discrete, block - len(chain.traits.paired)
     load_rates(discrete, c, chain.u[problem.blocks[block] :])
-    chain.log_likelihood[0, block] = call_shared(discrete.address, discrete, c)
+    chain.log_likelihood[0, block] = call_shared(discrete.address, pin(discrete), c)
 
 
 @inline

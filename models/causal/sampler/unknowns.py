@@ -6,7 +6,7 @@ import numpy as np
 
 from phylocause.inference.densities import NONE
 from phylocause.inference.gaussian.passes import close, descend, upward
-from phylocause.inference.jit import as_index, inline
+from phylocause.inference.jit import Pinned, as_index, inline, routine, unpin
 from phylocause.inference.markov.walk import close_characters, descend_characters
 from phylocause.inference.samplers import slice_sampler
 from phylocause.models.causal.sampler.likelihood import coefficient_run, residual
@@ -14,10 +14,10 @@ from phylocause.models.causal.sampler.state import Chain, Problem
 from phylocause.models.individuals import ABSENT, SAMPLED
 
 
-@inline
-def _density(context: tuple[Problem, Chain, int, int], value: float) -> float:
+@routine
+def _density(context: tuple[Pinned, int, int], value: float) -> float:
     """Set one variable at one tip, and give the log density of that tip's data given all the other tips."""
-    problem, chain, variable, tip = context
+    (problem, chain, _), variable, tip = unpin(context[0]), context[1], context[2]
     traits, node, total = chain.traits, problem.branches.tip_nodes[tip], 0.0
     chain.values[variable, tip] = value
     for k in range(len(traits.paired)):
@@ -53,8 +53,8 @@ def _density(context: tuple[Problem, Chain, int, int], value: float) -> float:
 _slice_value = slice_sampler(_density)
 
 
-def sweep_unknowns(state: tuple[Problem, Chain, np.random.Generator], _: int) -> float:
-    problem, chain, rng = state
+def sweep_unknowns(pinned: Pinned, _: int) -> float:
+    problem, chain, rng = unpin(pinned)
     branches, traits, count, unknown = problem.branches, chain.traits, len(chain.traits.paired), 0
     characters = chain.discrete.characters
     for k in range(count):
@@ -72,7 +72,7 @@ def sweep_unknowns(state: tuple[Problem, Chain, np.random.Generator], _: int) ->
         tip = as_index(branches.tip[node])
         while not branches.second[node] and unknown < problem.unknowns.shape[1] and problem.unknowns[0, unknown] == tip:
             variable = problem.unknowns[1, unknown]
-            context = (problem, chain, variable, tip)
+            context = (pinned, variable, tip)
             if variable < count:
                 start = chain.values[variable, tip]
                 width = 3.0 / math.sqrt(
@@ -86,9 +86,9 @@ def sweep_unknowns(state: tuple[Problem, Chain, np.random.Generator], _: int) ->
 
 
 @inline
-def _set_state(context: tuple[Problem, Chain, int, int], state: int) -> float:
+def _set_state(context: tuple[Pinned, int, int], state: int) -> float:
     """Set every factor of the variable's character."""
-    problem, chain, variable, tip = context
+    (problem, chain, _), variable, tip = unpin(context[0]), context[1], context[2]
     for other in range(len(problem.character_of)):
         if problem.character_of[other] == problem.character_of[variable]:
             chain.values[other, tip] = problem.level_of[other, state]
@@ -96,9 +96,9 @@ def _set_state(context: tuple[Problem, Chain, int, int], state: int) -> float:
 
 
 @inline
-def _draw_state(context: tuple[Problem, Chain, int, int], allowed: np.ndarray, rng: np.random.Generator) -> None:
+def _draw_state(context: tuple[Pinned, int, int], allowed: np.ndarray, rng: np.random.Generator) -> None:
     """The state whose log density, plus Gumbel noise, is greatest is an exact draw."""
-    problem, chain, variable, tip = context
+    (problem, chain, _), variable, tip = unpin(context[0]), context[1], context[2]
     c, node, characters = problem.character_of[variable], problem.branches.tip_nodes[tip], chain.discrete.characters
     best, best_score = as_index(0), -math.inf
     for state in range(len(allowed)):

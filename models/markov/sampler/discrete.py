@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from phylocause.graphs.layout import Branches, Layout
-from phylocause.inference.jit import inline, shared
+from phylocause.inference.jit import Pinned, inline, shared, unpin
 from phylocause.inference.markov.passes import Characters, new_characters, upward
 from phylocause.inference.markov.transitions import Series, fill_transitions, new_series
 from phylocause.models.markov.causes import Character
@@ -33,7 +33,8 @@ def load_rates(discrete: Discrete, c: int, log_rates: np.ndarray) -> None:
             discrete.rates[c, i, j] = math.exp(log_rates[number]) if number >= 0 else 0.0
 
 
-def _refresh(discrete: Discrete, c: int) -> float:
+def _refresh(pinned: Pinned, c: int) -> float:
+    discrete = unpin(pinned)
     k, rates, is_stale = discrete.characters.size[c], discrete.rates[c], False
     for i in range(k):
         for j in range(k):

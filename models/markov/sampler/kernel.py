@@ -7,7 +7,7 @@ import numpy as np
 
 from phylocause.inference.densities import Priors, log_prior
 from phylocause.inference.gradients import climber, hamiltonian_sampler
-from phylocause.inference.jit import as_flag, as_index, call_shared, inline, kernel, routine
+from phylocause.inference.jit import Pinned, as_flag, as_index, call_shared, inline, kernel, pin, routine, unpin
 from phylocause.inference.markov.histories import choose
 from phylocause.inference.markov.likelihood import CUTS, GRADIENT, TREE, VALUE, Pruning, gather_gradient, spread_rates
 from phylocause.inference.samplers import Tuning, block_sampler
@@ -54,7 +54,8 @@ def new_chain(spec: MarkovSpec) -> Chain:
 
 
 @routine
-def _log_posterior(chain: Chain, with_gradient: bool) -> float:
+def _log_posterior(pinned: Pinned, with_gradient: bool) -> float:
+    chain = unpin(pinned)
     pruning, u, total = chain.pruning, chain.u, 0.0
     count, size = len(pruning.characters.size), len(u) // len(pruning.characters.size)
     for i in range(len(u)):
@@ -67,7 +68,7 @@ def _log_posterior(chain: Chain, with_gradient: bool) -> float:
         return -math.inf
     for c in range(count):
         spread_rates(chain.index, chain.values[c * size : (c + 1) * size], pruning.rates[c])
-    chain.state[0] = call_shared(pruning.address, pruning, GRADIENT if with_gradient else VALUE)
+    chain.state[0] = call_shared(pruning.address, pin(pruning), GRADIENT if with_gradient else VALUE)
     for c in range(count if with_gradient else 0):
         own_rates = slice(c * size, (c + 1) * size)
         gather_gradient(chain.index, pruning.gradient[c], chain.values[own_rates], chain.gradient[own_rates])
@@ -75,12 +76,12 @@ def _log_posterior(chain: Chain, with_gradient: bool) -> float:
 
 
 @inline
-def _density(chain: Chain) -> float:
+def _density(chain: Pinned) -> float:
     return _log_posterior(chain, as_flag(False))
 
 
 @inline
-def _density_and_gradient(chain: Chain) -> float:
+def _density_and_gradient(chain: Pinned) -> float:
     return _log_posterior(chain, as_flag(True))
 
 
@@ -91,10 +92,11 @@ _climb = climber(_density_and_gradient)
 
 @routine
 def _find_peak(chain: Chain, hessian: np.ndarray) -> float:
-    height = _climb(chain, chain.u, chain.gradient, chain.work)
+    pinned = pin(chain)
+    height = _climb(pinned, chain.u, chain.gradient, chain.work)
     for i in range(len(chain.u)):
         chain.u[i] += 1e-3
-        _density_and_gradient(chain)
+        _density_and_gradient(pinned)
         chain.u[i] -= 1e-3
         for j in range(len(chain.u)):
             hessian[i, j] = chain.gradient[j] / 1e-3
@@ -110,20 +112,21 @@ def _swap(u: np.ndarray) -> None:
 @routine
 def _run(chain: Chain, tuning: Tuning, thinning: int, out: Output, rng: np.random.Generator) -> None:
     u, work, factor, places = chain.u, chain.work, tuning.factor[0], chain.pruning.cuts[2]
-    current = _density(chain)
+    pinned = pin(chain)
+    current = _density(pinned)
     for draw in range(len(out.u)):
         for _ in range(thinning):
-            current, is_taken = _metropolis(chain, u, work, tuning.centre, factor, current, rng)
+            current, is_taken = _metropolis(pinned, u, work, tuning.centre, factor, current, rng)
             out.accepted[draw, 0] += is_taken
             if rng.random() < tuning.slice_chance[0]:
-                current, chance = _leap(chain, u, chain.gradient, work, factor, chain.state[1], rng)
+                current, chance = _leap(pinned, u, chain.gradient, work, factor, chain.state[1], rng)
                 chain.state[1] = min(chain.state[1] * math.exp(chain.state[2] * (chance - _WANTED_ACCEPTANCE)), 1.5)
         if chain.pruning.event_chance:
             # An event on either branch at the root parts the same two clades, with their rates exchanged.
             _swap(u)
-            if not _density(chain) - current > -rng.standard_exponential():
+            if not _density(pinned) - current > -rng.standard_exponential():
                 _swap(u)
-        current, out.log_likelihood[draw] = _density(chain), chain.state[0]
+        current, out.log_likelihood[draw] = _density(pinned), chain.state[0]
         for i in range(len(u)):
             out.u[draw, i] = u[i]
         if chain.pruning.event_chance:
@@ -149,6 +152,6 @@ def fill_cuts(pruning: Pruning, index: np.ndarray, rates: np.ndarray, cuts: np.n
     """For each row of rates, `cuts[(outside, inside), row, node]`; with one column, only the whole likelihood."""
     for row in range(len(rates)):
         spread_rates(index, rates[row], pruning.rates[TREE])
-        value = call_shared(pruning.address, pruning, CUTS if cuts.shape[2] > 1 else VALUE)
+        value = call_shared(pruning.address, pin(pruning), CUTS if cuts.shape[2] > 1 else VALUE)
         for node in range(cuts.shape[2]):
             cuts[0, row, node], cuts[1, row, node] = pruning.cuts[0, node] if node else value, pruning.cuts[1, node]

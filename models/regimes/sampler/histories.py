@@ -13,7 +13,7 @@ from phylocause.graphs.layout import Branches
 from phylocause.inference.densities import Priors, log_prior
 from phylocause.inference.gaussian.events import family
 from phylocause.inference.gaussian.passes import Traits, close, descend, upward
-from phylocause.inference.jit import as_flag, as_index, call_shared, inline, kernel, routine
+from phylocause.inference.jit import Pinned, as_flag, as_index, call_shared, inline, kernel, pin, routine, unpin
 from phylocause.inference.markov.histories import Steps, choose, draw_path, fill_steps
 from phylocause.inference.samplers import slice_sampler
 from phylocause.models.markov.sampler.discrete import Discrete
@@ -66,8 +66,9 @@ def _pull(mover: Mover, segments: Segments, which: int, node: int) -> float:
 
 
 @routine
-def _propose_branch(mover: Mover, node: int, start: int, end: int, rng: np.random.Generator) -> bool:
+def _propose_branch(pinned: Pinned, node: int, start: int, end: int, rng: np.random.Generator) -> bool:
     """Draw a path, and put its change of pull into the core. Says whether there was room for it."""
+    mover = unpin(pinned)
     own, which, new, old = mover.histories, mover.histories.places[mover.c, 0], mover.histories.proposal, mover.segments
     k, time, first = own.discrete.characters.size[mover.c], own.discrete.branches.length[node], old.first[which, node]
     chance, done = own.discrete.characters.chance[mover.c, start * k + end, node], 0.0
@@ -86,7 +87,8 @@ def _propose_branch(mover: Mover, node: int, start: int, end: int, rng: np.rando
 
 
 @routine
-def _settle(mover: Mover, node: int, is_taken: bool) -> None:
+def _settle(pinned: Pinned, node: int, is_taken: bool) -> None:
+    mover = unpin(pinned)
     which, new, old = mover.histories.places[mover.c, 0], mover.histories.proposal, mover.segments
     if not is_taken:
         mover.traits.drift[0, node] = mover.histories.drift[node]
@@ -98,8 +100,9 @@ def _settle(mover: Mover, node: int, is_taken: bool) -> None:
 
 
 @routine
-def _draw_ends(mover: Mover, node: int, start: int, below: np.ndarray, rng: np.random.Generator) -> tuple[int, int]:
+def _draw_ends(pinned: Pinned, node: int, start: int, below: np.ndarray, rng: np.random.Generator) -> tuple[int, int]:
     """A branch's first and last state, given how likely each last state makes the rest. The root's first is free."""
+    mover = unpin(pinned)
     characters, weights = mover.histories.discrete.characters, mover.histories.steps.weights
     k, chance = characters.size[mover.c], characters.chance[mover.c]
     if not node:
@@ -114,8 +117,9 @@ def _draw_ends(mover: Mover, node: int, start: int, below: np.ndarray, rng: np.r
 
 
 @routine
-def _move_family(mover: Mover, node: int, rng: np.random.Generator) -> bool:
+def _move_family(pinned: Pinned, node: int, rng: np.random.Generator) -> bool:
     """Redraw a split's state and its three branches. Says whether the core's messages were touched."""
+    mover = unpin(pinned)
     branches, own, c, which = mover.branches, mover.histories, mover.c, mover.histories.places[mover.c, 0]
     characters, members = own.discrete.characters, (node, node + 1, as_index(branches.second[node]))
     k, below = characters.size[c], characters.outside[c, node]
@@ -124,13 +128,13 @@ def _move_family(mover: Mover, node: int, rng: np.random.Generator) -> bool:
         for child in members[1:]:
             held = characters.chance[c, state * k + _state_at(mover.segments, which, child), child]
             below[state] *= held if branches.second[child] else characters.top[c, child, state]
-    start, end = _draw_ends(mover, node, _state_at(mover.segments, which, as_index(branches.parent[node])), below, rng)
-    has_room = _propose_branch(mover, node, start, end, rng)
+    start, end = _draw_ends(pinned, node, _state_at(mover.segments, which, as_index(branches.parent[node])), below, rng)
+    has_room = _propose_branch(pinned, node, start, end, rng)
     for child in members[1:]:
         last = _state_at(mover.segments, which, child)
         if not branches.second[child]:
-            last = _draw_ends(mover, child, end, characters.inside[c, child], rng)[1]
-        has_room &= _propose_branch(mover, child, end, last, rng)
+            last = _draw_ends(pinned, child, end, characters.inside[c, child], rng)[1]
+        has_room &= _propose_branch(pinned, child, end, last, rng)
     drift, is_moved = mover.traits.drift[0], False
     for member in members:
         is_moved |= drift[member] != own.drift[member]
@@ -141,15 +145,16 @@ def _move_family(mover: Mover, node: int, rng: np.random.Generator) -> bool:
             drift[member], own.drift[member] = own.drift[member], drift[member]
     is_taken = has_room and (not is_moved or mover.heat * gain > -rng.standard_exponential())
     for member in members:
-        _settle(mover, member, is_taken)
+        _settle(pinned, member, is_taken)
     if is_moved and is_taken:
         family(branches, mover.traits, node)
     return is_moved and is_taken
 
 
 @routine
-def _move_clade(mover: Mover, top: int, rng: np.random.Generator) -> None:
+def _move_clade(pinned: Pinned, top: int, rng: np.random.Generator) -> None:
     """Redraw a whole clade. Only this can change a polytomy, or cross between far-apart accounts of the root."""
+    mover = unpin(pinned)
     branches, own, k, has_room, last = mover.branches, mover.histories, as_index(0), True, top
     while branches.second[last]:
         last = as_index(branches.second[last])
@@ -158,20 +163,21 @@ def _move_clade(mover: Mover, top: int, rng: np.random.Generator) -> None:
     for node in range(top, last + 1):
         start = end = own.ends[branches.parent[node]]
         if own.discrete.branches.length[node] > 0.0 or not node:
-            start, end = _draw_ends(mover, node, start, own.discrete.characters.inside[mover.c, node], rng)
-        has_room &= _propose_branch(mover, node, start, end, rng)
+            start, end = _draw_ends(pinned, node, start, own.discrete.characters.inside[mover.c, node], rng)
+        has_room &= _propose_branch(pinned, node, start, end, rng)
     is_taken = has_room and mover.heat * (upward(branches, mover.traits, k) - before) > -rng.standard_exponential()
     for node in range(top, last + 1):
-        _settle(mover, node, is_taken)
+        _settle(pinned, node, is_taken)
 
 
 @routine
-def move_history(mover: Mover, rng: np.random.Generator) -> None:
+def move_history(pinned: Pinned, rng: np.random.Generator) -> None:
     """The core must hold the trait's residuals, and the character its rates."""
+    mover = unpin(pinned)
     branches, traits, own, k, paired = mover.branches, mover.traits, mover.histories, as_index(0), as_flag(True)
-    call_shared(own.discrete.address, own.discrete, mover.c)
+    call_shared(own.discrete.address, pin(own.discrete), mover.c)
     fill_steps(own.discrete.rates[mover.c], own.discrete.characters.size[mover.c], own.longest, own.steps)
-    _move_clade(mover, own.hubs[int(rng.random() * len(own.hubs))], rng)
+    _move_clade(pinned, own.hubs[int(rng.random() * len(own.hubs))], rng)
     upward(branches, traits, k)
     stale_up_to = -1
     for index in range(len(branches.tour)):
@@ -180,7 +186,7 @@ def move_history(mover: Mover, rng: np.random.Generator) -> None:
             if node <= stale_up_to:
                 close(branches, traits, k, node, paired)
         elif branches.second[node]:
-            stale_up_to = node if _move_family(mover, node, rng) else stale_up_to
+            stale_up_to = node if _move_family(pinned, node, rng) else stale_up_to
             descend(branches, traits, k, node, paired)
 
 

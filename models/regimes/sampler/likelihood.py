@@ -7,7 +7,7 @@ from phylocause.inference.gaussian.gram import fill_gram
 from phylocause.inference.gaussian.passes import carry, read, write
 from phylocause.inference.gaussian.regression import integrate
 from phylocause.inference.gaussian.shifts import Pull, place
-from phylocause.inference.jit import as_flag, as_index, call_shared, inline, routine
+from phylocause.inference.jit import Pinned, as_flag, as_index, call_shared, inline, unpin
 from phylocause.models.individuals import pool_individuals
 from phylocause.models.processes import BROWNIAN, OU_RANDOM_ROOT, fill_steps
 from phylocause.models.regimes.painting import fill_histories, fill_painted
@@ -24,7 +24,7 @@ def pull_of(problem: Problem, chain: Chain, prior: int) -> Pull:
     )
 
 
-@routine
+@inline
 def _place_shifts(problem: Problem, chain: Chain, prior: int) -> None:
     pull = pull_of(problem, chain, prior)
     for node in range(len(chain.traits.events)):
@@ -32,7 +32,7 @@ def _place_shifts(problem: Problem, chain: Chain, prior: int) -> None:
             place(problem.branches, chain.traits, chain.shifts, pull, node)
 
 
-@routine
+@inline
 def _load_process(problem: Problem, chain: Chain) -> None:
     branches, traits, segments, places = problem.branches, chain.traits, chain.segments, problem.places
     alpha, n_hypotheses, left = scalar(problem.priors, chain.u, places.alpha), len(segments.first), 1.0
@@ -58,7 +58,7 @@ def _load_process(problem: Problem, chain: Chain) -> None:
     traits.jump[0] = traits.root[0] = (left * problem.optimum[1]) ** 2 if places.root_optimum == NONE else 0.0
 
 
-@routine
+@inline
 def _load_tips(problem: Problem, chain: Chain) -> float:
     """Fill in the response, less what the free component is known to add. Returns the individuals' log likelihood."""
     branches, traits, places, k, paired = problem.branches, chain.traits, problem.places, as_index(0), as_flag(True)
@@ -83,13 +83,13 @@ def _load_tips(problem: Problem, chain: Chain) -> float:
 
 
 @inline
-def evaluate(problem: Problem, chain: Chain) -> float:
-    """The heated log likelihood, with the coefficients that have normal priors integrated out."""
-    return call_shared(problem.routines[LIKELIHOOD], (problem, chain), 0)
+def evaluate(pinned: Pinned) -> float:
+    """The heated log likelihood of a pinned (problem, chain, generator), with normal coefficients integrated out."""
+    return call_shared(unpin(pinned)[0].routines[LIKELIHOOD], pinned, 0)
 
 
-def heated_likelihood(state: tuple[Problem, Chain], _: int) -> float:
-    problem, chain = state
+def heated_likelihood(pinned: Pinned, _: int) -> float:
+    problem, chain = unpin(pinned)[:2]
     _load_process(problem, chain)
     individuals = _load_tips(problem, chain)
     _place_shifts(problem, chain, as_index(NONE))
@@ -106,7 +106,7 @@ def heated_likelihood(state: tuple[Problem, Chain], _: int) -> float:
     )
 
 
-@routine
+@inline
 def condition_on_coefficients(problem: Problem, chain: Chain) -> float:
     """After `evaluate`, hand the core the residuals of the latest coefficients, and return their log likelihood."""
     branches, traits, drawn, squares = problem.branches, chain.traits, chain.coefficients[2], 0.0
