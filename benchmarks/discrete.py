@@ -42,7 +42,8 @@ def fitting(folder: Path) -> Iterator[Row]:
         times, gains = [], []
         for seed in range(5):
             study, rates = four_states(n_tips, seed, folder)
-            theirs, value = map(float, peer("mk_fit", folder).split())
+            theirs = float(peer("mk_fit", folder))
+            value = pc.mk_loglik(study, "state", pd.DataFrame(pd.read_csv(folder / "fitted.csv").to_numpy()))
             drawn = (rates > 0) * np.arange(1, 17).reshape(4, 4)
             # A new study each time, so that reading the tree is timed too.
             fresh = iter([study.subset() for _ in range(400 if n_tips == 100 else 40)])

@@ -59,20 +59,20 @@ if (arguments[1] == "mcmcglmm") {
   states <- traits[tree$tip.label, "state"] + 1
   rates <- as.matrix(read.csv("rates.csv", row.names = 1))
   if (arguments[1] == "mk_fit") {
-    # Pagel's eight rates, from castor's default of one start. Prints the time and the log likelihood.
+    # Pagel's eight rates, from castor's default of one start. Prints the time, and writes the rates.
     index <- matrix(0, 4, 4)
     index[rates > 0] <- 1:8
     fit <- function() fit_mk(tree, 4, states, rate_model = index, root_prior = "flat", check_input = FALSE)
-    cat(seconds_each(fit), fit()$loglikelihood)
+    cat(seconds_each(fit))
+    write.csv(fit()$transition_matrix, "fitted.csv", row.names = FALSE)
   } else {
-    # The compiled routine that fit_mk calls for each likelihood, with its arguments made ready.
-    priors <- as.vector(t(diag(4)[states, ]))
-    edges <- as.vector(t(tree$edge)) - 1
-    flat <- as.vector(t(rates))
+    # What fit_mk does for each likelihood. No exported function of castor gives one as quickly.
+    priors <- diag(4)[states, ]
     one <- function() {
       castor:::Mk_loglikelihood_CPP(
-        Ntips = length(states), Nnodes = tree$Nnode, Nedges = nrow(tree$edge), Nstates = 4, tree_edge = edges,
-        edge_length = tree$edge.length, transition_matrix = flat, prior_probabilities_per_tip = priors,
+        Ntips = length(states), Nnodes = tree$Nnode, Nedges = nrow(tree$edge), Nstates = 4,
+        tree_edge = as.vector(t(tree$edge)) - 1, edge_length = tree$edge.length,
+        transition_matrix = as.vector(t(rates)), prior_probabilities_per_tip = as.vector(t(priors)),
         root_prior_type = "custom", root_prior = rep(0.25, 4), oldest_age = -1, runtime_out_seconds = 0,
         exponentiation_accuracy = 1e-3, max_polynomials = 1000
       )

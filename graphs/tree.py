@@ -194,7 +194,7 @@ class Tree:
             depth[node] += depth[parent]
         return _frozen(np.array(depth))
 
-    @property
+    @cached_property
     def height(self) -> float:
         return float(self.depth.max())
 

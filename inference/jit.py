@@ -1,5 +1,6 @@
 """How kernels are compiled and cached."""
 
+import ctypes
 import functools
 import hashlib
 import os
@@ -19,6 +20,8 @@ from platformdirs import user_cache_path
 _OPTIONS = {"error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz"}, "no_cfunc_wrapper": True}
 _njit: Any = numba.njit
 _config: Any = numba.config
+# Room for a pinned value of over three hundred arrays.
+_MOST_WORDS = 4096
 _SHARED: dict[tuple[Any, Any], Any] = {}
 
 # Numba compiles a callee once for each literal and integer type that it is given. These make them all one type.
@@ -60,7 +63,7 @@ def shared(function: Callable[[Any, int], float], example: Any) -> int:
     """
     key = function, numba.typeof(example)
     if key not in _SHARED:
-        options = _OPTIONS | {"no_cfunc_wrapper": False, "_nrt": False}
+        options: dict[str, Any] = _OPTIONS | {"no_cfunc_wrapper": False, "_nrt": False}
         compiler = numba.cfunc(numba.float64(numba.types.CPointer(key[1]), numba.int64), cache=True, **options)
         _SHARED.setdefault(key, _cached(compiler, function))
     return _SHARED[key].address
@@ -94,6 +97,32 @@ type Pinned = Any
 pin: Any = intrinsic(_pin)
 unpin: Any = intrinsic(_unpin)
 call_shared: Any = intrinsic(_call_shared)
+
+
+def _write(_: Any, value: Any, address: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        data = context.data_model_manager[value].as_data(builder, values[0])
+        builder.store(data, builder.inttoptr(values[1], data.type.as_pointer()))
+
+    return numba.none(value, numba.int64), generate
+
+
+_write_to: Any = intrinsic(_write)
+
+
+@kernel
+def _keep(value: Any, address: int) -> None:
+    _write_to(value, address)
+
+
+class Bound:
+    """A shared routine with its value pinned for good. Handing numba forty arrays costs as much as a hundred tips."""
+
+    def __init__(self, address: int, value: Any) -> None:
+        self.value, self._room = value, np.empty(_MOST_WORDS, np.int64)
+        _keep(value, self._room.ctypes.data)
+        routine = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_void_p, ctypes.c_int64)(address)
+        self.call: Callable[[int], float] = functools.partial(routine, self._room.ctypes.data)
 
 
 def named_address(name: str) -> tuple[Callable[[int], None], Any]:

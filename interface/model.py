@@ -70,7 +70,13 @@ class Model:
         histories: str | Mapping[str, str] | None = None,
     ) -> None:
         graph = dags.dag(dag)
-        options = {"process": process, "events": events, "family": family, "reference": reference, "se": se}
+        options: dict[str, Any] = {
+            "process": process,
+            "events": events,
+            "family": family,
+            "reference": reference,
+            "se": se,
+        }
         options |= {"rates": rates, "root": root, "rate_classes": rate_classes, "histories": histories}
         annotate(graph, study, latent=latent, timing=timing, **options)
         self._spec: AnySpec

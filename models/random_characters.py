@@ -102,7 +102,7 @@ def origins(
     layout, rng = _start(tree, seed)
     share = layout.branches.share * (layout.size <= max(0.6 * len(layout.tips) / max(count, 1), 1))
     for _ in range(_MOST_TRIES if count >= 1 else 0):
-        x, stems = np.zeros(len(layout.tips), bool), []
+        x, stems = np.zeros(len(layout.tips), bool), list[int]()
         for node in np.argsort(-share * np.sqrt(layout.size) / rng.exponential(size=len(share))).tolist():
             if len(stems) < count and share[node] and not (x & _members(layout, node)).any():
                 x, stems = x | _members(layout, node), [*stems, node]

@@ -21,10 +21,13 @@ def run(arguments: argparse.Namespace) -> int:
     if len(columns) != 2:
         discrete = [name for name in study.columns if study.kind(name) == "discrete"]
         raise InputError(f"Name two discrete traits. The discrete columns are: {', '.join(discrete) or 'none'}.")
-    options = {"rates": by_trait(arguments.rates, columns), "root": by_trait(arguments.root_state, columns)}
+    options: dict[str, Any] = {
+        "rates": by_trait(arguments.rates, columns),
+        "root": by_trait(arguments.root_state, columns),
+    }
 
     def test(**sampling: Any) -> Any:
-        return correlation_test(study, *columns, priors=read_priors(arguments), **options, **sampling)
+        return correlation_test(study, columns[0], columns[1], priors=read_priors(arguments), **options, **sampling)
 
     return fit_and_write(arguments, test, _tables, _facts)
 

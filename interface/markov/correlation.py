@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
+import networkx as nx
 import pandas as pd
 import xarray as xr
 
@@ -70,7 +71,7 @@ class CorrelationTest(DiscreteResult[CorrelationRecord]):
     @cached_property
     def models(self) -> dict[str, Model]:
         """By their names in `table`, each with its `dag` and `pymc`. One with an event has it at even odds."""
-        found = {}
+        found: dict[str, Model] = {}
         for name, spec in self._record.specs.items():
             found |= {name: Model._of(spec.without_events()), f"{name} + event": Model._of(spec)}
         return found
@@ -89,7 +90,7 @@ class CorrelationTest(DiscreteResult[CorrelationRecord]):
         """Where the event fell, most probable branch first: over all models, or in one, such as "independent"."""
         if model is not None and model not in self._record.specs:
             raise InputError(f"There is no model '{model}'. Choose from {listing(self._record.specs)}.")
-        return self._flagged(branch_table(self._record.spec.layout, self._record.event_probabilities(model)))
+        return self._flagged(branch_table(self._record.spec.layout, self._record.events_in(model)))
 
     def sensitivity(self) -> pd.DataFrame:
         """`log_bf` as fitted, and with the default prior on rates moved or stretched. It runs on first use."""
@@ -130,16 +131,13 @@ class CorrelationTest(DiscreteResult[CorrelationRecord]):
     @classmethod
     def _restore(cls, facts: Mapping[str, Any], groups: xr.DataTree) -> Self:
         (graph, study, priors), chosen = arrays.restore_inputs(facts), Settings(**facts["settings"])
-        options = {
-            name: {n: v for n, v in graph.nodes(data=name) if v is not None} for name in ("rates", "root", "reference")
-        }
-        specs = pair_specs(study, *graph, priors={k: p for k, p in priors.items() if k == "rate"}, **options)  # type: ignore[misc]
-        evidences = {
-            name: Evidence(
-                *(Estimate(*pair) for pair in pairs), *(groups[f"model_{i}"][array].values for array in _ARRAYS)
-            )  # type: ignore[arg-type]
-            for i, (name, pairs) in enumerate(zip(specs, facts["estimates"], strict=True))
-        }
+        (x, y), shared = graph, {key: prior for key, prior in priors.items() if key == "rate"}
+        rates, root = (nx.get_node_attributes(graph, name) for name in ("rates", "root"))
+        specs, evidences = pair_specs(study, x, y, shared, rates=rates, root=root), {}
+        for number, (name, pairs) in enumerate(zip(specs, facts["estimates"], strict=True)):
+            plain, singular, overall = (Estimate(*pair) for pair in pairs)
+            saved: dict[str, Any] = {array: groups[f"model_{number}"][array].values for array in _ARRAYS}
+            evidences[name] = Evidence(plain, singular, overall, **saved)
         classical = pd.DataFrame.from_dict(facts["classical"], "tight")
         record = CorrelationRecord(specs, evidences, Estimate(*facts["hidden"]), classical, chosen, facts["known"])
         test = cls(record, facts["versions"])

@@ -51,9 +51,7 @@ def rates_figure(
 
 def tree_figure(record: Record, new: NewFigure) -> Figure:
     probabilities = [record.past.probabilities(trait) for trait in range(len(record.spec.traits))]
-    is_test = isinstance(record, CorrelationRecord)
-    events = record.event_probabilities() if is_test else record.event_probabilities  # type: ignore[operator]
-    return trees_figure(record.spec, probabilities, events, record.problems, new)
+    return trees_figure(record.spec, probabilities, record.event_probabilities, record.problems, new)
 
 
 def posterior_rates_figure(record: Record, new: NewFigure) -> Figure:

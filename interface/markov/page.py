@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 
-import numpy as np
 import pandas as pd
 
 from phylocause.markov import sentences
@@ -45,7 +44,7 @@ def fit_page(record: MarkovRecord, versions: Mapping[str, str]) -> Page:
     methods += " Bayes factors are ratios of marginal likelihoods, by adaptive importance sampling." * bool(spec.arrows)
     sections: Sections = [
         ("Verdict", [*sentences.fit_findings(record)]),
-        *_history(record, texts, record.event_probabilities, "Median rates"),
+        *_history(record, texts, "Median rates"),
         ("Diagnostics", [Paragraph(texts["checks"]), diagnostics_table(record.parameter_table())]),
     ]
     arrows = [record.arrow_name(arrow).replace("->", "\N{RIGHTWARDS ARROW}") for arrow in spec.arrows]
@@ -89,7 +88,7 @@ def test_page(record: CorrelationRecord, versions: Mapping[str, str]) -> Page:
                 Table(pd.DataFrame(pagel), "Pagel's test, by maximum likelihood. It allows no event."),
             ],
         ),
-        *_history(record, texts, record.event_probabilities(), "Median rates of the mutual model"),
+        *_history(record, texts, "Median rates of the mutual model"),
         ("Checks", [Paragraph(texts["checks"].replace(" it runs", " the log Bayes factor runs")), Table(sensitivity)]),
     ]
     methods = (
@@ -101,11 +100,12 @@ def test_page(record: CorrelationRecord, versions: Mapping[str, str]) -> Page:
     return _page(spec, f"{x} and {y}: replicated or singular?", sections, methods)
 
 
-def _history(record: Record, texts: Mapping[str, str], probability: np.ndarray, rates_title: str) -> Sections:
+def _history(record: Record, texts: Mapping[str, str], rates_title: str) -> Sections:
     from matplotlib.figure import Figure
 
     from phylocause.markov.figures import posterior_rates_figure, tree_figure
 
+    probability = record.event_probabilities
     spec, changes, rates = record.spec, record.change_table.head(_MOST_ROWS), record.rate_table.head(_MOST_ROWS)
     caption = (
         "Pies give the chances of ancestors' states where those are in doubt. A hollow tip is missing or polymorphic."

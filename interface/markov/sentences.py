@@ -130,9 +130,7 @@ def test_texts(record: CorrelationRecord) -> dict[str, str]:
         + f"Against independent traits with hidden rate classes it is {with_error(hidden)}"
         + (", so rates that vary over the tree may be part of the reason." if is_doubtful else "."),
         "changes": change_text(record.change_table),
-        "event": event_text(
-            record.spec.layout, record.event_probabilities("independent"), "If the traits are independent, the"
-        ),
+        "event": event_text(record.spec.layout, record.events_in("independent"), "If the traits are independent, the"),
     }
 
 

@@ -35,28 +35,31 @@ def draw_ancestors(axes: Axes, layout: Layout, trait: Factor, probabilities: np.
     colours, branches = state_colours(len(trait.levels)), layout.branches
     own = colours[probabilities.argmax(axis=1)]
     draw_tree(axes, layout, own)
-    points = np.column_stack([(branches.depth - 1) * layout.height, node_rows(layout)])
+    x, y = (branches.depth - 1) * layout.height, node_rows(layout)
+    style: dict[str, Any]
     tips, style = (
         branches.tip_nodes,
         dots(len(layout.tips)) | {"alpha": 1, "marker": "s", "clip_on": False, "zorder": 3},
     )
-    axes.scatter(*points[tips[trait.exact]].T, c=own[tips[trait.exact]], **style)
+    axes.scatter(x[tips[trait.exact]], y[tips[trait.exact]], c=own[tips[trait.exact]], **style)
     unsure = tips[~trait.exact]
-    axes.scatter(*points[unsure].T, facecolor="white", edgecolor=own[unsure], **style | {"linewidths": 0.7})
+    axes.scatter(x[unsure], y[unsure], facecolor="white", edgecolor=own[unsure], **dict(style, linewidths=0.7))
 
     # On a large tree, only the largest clades have room.
     splits = np.flatnonzero((branches.second > 0) & ~layout.is_filler)
     splits = splits[np.argsort(-layout.size[splits], kind="stable")][: _MOST_PIES if len(tips) <= MOST_LABELS else 40]
     is_sure = probabilities[splits].max(axis=1) > 0.99
-    axes.scatter(*points[splits[is_sure]].T, c=own[splits[is_sure]], s=16, linewidths=0, zorder=3)
+    axes.scatter(x[splits[is_sure]], y[splits[is_sure]], c=own[splits[is_sure]], s=16, linewidths=0, zorder=3)
     for node in splits[~is_sure]:
         edges = 90 + 360 * np.append(0, np.cumsum(probabilities[node]))
         for colour, start, end in zip(colours, edges, edges[1:], strict=False):
             if end - start > 3:
                 axes.plot(
-                    *points[node], marker=MarkerStyle(Path.wedge(start, end)), ms=8, color=colour, mew=0, zorder=4
+                    x[node], y[node], marker=MarkerStyle(Path.wedge(start, end)), ms=8, color=colour, mew=0, zorder=4
                 )
-    axes.scatter(*points[splits[~is_sure]].T, s=64, facecolor="none", edgecolor=INK, linewidths=0.4, zorder=4)
+    axes.scatter(
+        x[splits[~is_sure]], y[splits[~is_sure]], s=64, facecolor="none", edgecolor=INK, linewidths=0.4, zorder=4
+    )
     handles = [
         Line2D([], [], color=c, marker="s", ls="", label=plain(s, 16))
         for c, s in zip(colours, trait.levels, strict=True)
@@ -78,7 +81,13 @@ def draw_rates(axes: Axes, states: Sequence[str], rates: np.ndarray, is_informed
     box = {"boxstyle": "round,pad=0.45", "facecolor": "#f3f5f8", "edgecolor": INK, "linewidth": 0.8}
     texts = [
         axes.text(
-            *place, "\n".join(plain(part, 16) for part in state.split("&")), ha="center", va="center", size=9, bbox=box
+            place[0],
+            place[1],
+            "\n".join(plain(part, 16) for part in state.split("&")),
+            ha="center",
+            va="center",
+            size=9,
+            bbox=box,
         )
         for place, state in zip(places, states, strict=True)
     ]

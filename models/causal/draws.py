@@ -85,7 +85,7 @@ class State:
 
     def draw_levels(self, rng: np.random.Generator) -> dict[str, np.ndarray]:
         """Each factor's level at every node."""
-        levels = {}
+        levels: dict[str, np.ndarray] = {}
         for space, given in map(self.markov, self.spec.characters):
             states = space.draw_states(rng=rng, **given)
             levels |= {f.name: own[states].astype(float) for f, own in zip(space.traits, space.level_of, strict=True)}

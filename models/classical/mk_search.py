@@ -23,7 +23,7 @@ _SAME = 1e-4
 
 class _Point(NamedTuple):
     pruning: Pruning
-    index: np.ndarray
+    rate_of: np.ndarray
     unit: float
     cap: float
     fixed: np.ndarray  # by rate: its value, or NaN where it is searched
@@ -42,9 +42,9 @@ def _density(point: _Point) -> float:
         rates[i], slopes[i], point.gradient[i] = free * left, point.unit * math.sinh(2.0 * point.u[i]) * left**2, 0.0
         if point.fixed[i] >= 0.0:
             rates[i], slopes[i] = point.fixed[i], 0.0
-    spread_rates(point.index, rates, point.pruning.rates[TREE])
+    spread_rates(point.rate_of, rates, point.pruning.rates[TREE])
     value = call_shared(point.pruning.address, pin(point.pruning), GRADIENT)
-    gather_gradient(point.index, point.pruning.gradient[TREE], slopes, point.gradient)
+    gather_gradient(point.rate_of, point.pruning.gradient[TREE], slopes, point.gradient)
     return value
 
 

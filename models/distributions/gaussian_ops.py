@@ -60,13 +60,13 @@ def _prepare(inputs: Inputs) -> tuple[Branches, Traits]:
 
 
 @kernel
-def _log_density(inputs: Inputs, _: int) -> np.ndarray:
+def _log_density(inputs: Inputs, job: int) -> np.ndarray:
     branches, traits = _prepare(inputs)
     return np.full(1, upward(branches, traits, as_index(0)))
 
 
 @kernel
-def _gradient(inputs: Inputs, _: int) -> np.ndarray:
+def _gradient(inputs: Inputs, job: int) -> np.ndarray:
     """The derivatives in the values, the noise variances and the settings, end to end."""
     branches, traits = _prepare(inputs)
     table = smooth(branches, traits, as_index(0))[1]
@@ -90,7 +90,7 @@ def _gradient(inputs: Inputs, _: int) -> np.ndarray:
 
 
 @kernel
-def _simulate(inputs: Inputs, _: int) -> np.ndarray:
+def _simulate(inputs: Inputs, job: int) -> np.ndarray:
     """Here the vector holds standard normals: two for each node, then one for each tip's noise."""
     indices, reals, tips, normals, noise, events, settings = inputs
     branches, traits = _prepare((indices, reals, tips[:0], normals, noise, events, settings))

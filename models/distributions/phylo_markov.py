@@ -45,7 +45,7 @@ class PhyloMarkovRV(SymbolicRandomVariable):
             size = implicit_size_from_params(*inputs, ndims_params=[1, 1, 1, 2, 1, 1, 1])
         next_rng, uniforms = pt.random.uniform(size=(*size, 2 * events.shape[-1] + 1), rng=rng, return_next_rng=True)
         uniforms = _needs_no_data(uniforms, pt.neq(settings[..., 0], FITZJOHN).all())
-        draws = Blockwise(MarkovSimulate())(indices, reals, tips, uniforms, rates, events, settings).astype("int64")
+        draws = pt.cast(Blockwise(MarkovSimulate())(indices, reals, tips, uniforms, rates, events, settings), "int64")
         return cls(inputs=[rng, size, *inputs], outputs=[next_rng, draws])(rng, size, *inputs)
 
 

@@ -13,7 +13,8 @@ from phylocause.data.cells import cell_text
 from phylocause.data.study import Study
 from phylocause.graphs.errors import InputError, listing
 from phylocause.graphs.regimes import RegimeMap
-from phylocause.inference.markov.likelihood import STATIONARY, TREE, VALUE, Pruning, run
+from phylocause.inference.jit import Bound
+from phylocause.inference.markov.likelihood import STATIONARY, TREE, VALUE
 from phylocause.inference.settings import settings
 from phylocause.models.markov.states import StateSpace, ancestor_table, read_root
 from phylocause.models.variables import Factor, find_level, read_character, require_study, study_layout
@@ -35,8 +36,8 @@ def mk_loglik(
         observed_as: From each hidden state to the one that it shows.
     """
     space, pruning, matrix = _prepared(study, column, rates, root, observed_as)
-    np.multiply(matrix, space.layout.height, out=pruning.rates[TREE])
-    return run(pruning, VALUE)
+    np.multiply(matrix, space.layout.height, pruning.value.rates[TREE])
+    return pruning.call(VALUE)
 
 
 def mk_ancestors(
@@ -77,23 +78,24 @@ def read_rates(rates: pd.DataFrame) -> tuple[tuple[Any, ...], np.ndarray]:
             raise InputError(f"`rates` has the rows {listing(names)} but the columns {listing(others)}. Match them.")
         rates = rates.iloc[:, [others.index(name) for name in names]]
     try:
-        matrix = np.array(rates.values, float)
+        matrix = np.array(rates.values, float, order="C")
     except (TypeError, ValueError):
         raise InputError("`rates` holds something other than numbers. Put the states in its index.") from None
-    matrix.flat[:: len(states) + 1] = 0.0
-    if len(states) < 2 or not 0 <= matrix.min() <= matrix.max() < np.inf:
+    matrix.ravel()[:: len(states) + 1] = 0.0
+    cells = matrix.ravel().tolist()
+    if len(states) < 2 or not (min(cells) >= 0 and sum(cells) < np.inf):
         raise InputError("`rates` needs two states or more, and a finite rate of at least zero from each to each.")
     return tuple(states), matrix
 
 
 def _prepared(
     study: Study, column: Columns, rates: pd.DataFrame, root: Any, observed_as: Mapping | None
-) -> tuple[StateSpace, Pruning, np.ndarray]:
+) -> tuple[StateSpace, Bound, np.ndarray]:
     require_study(study)
     states, matrix = read_rates(rates)
     columns = (column,) if isinstance(column, str) else tuple(column)
-    weights = tuple(root.items()) if isinstance(root, Mapping | pd.Series) else root
-    if not isinstance(weights, str | tuple | int | float | np.number):
+    weights = tuple(root.items()) if hasattr(root, "items") else root
+    if not isinstance(weights, (str, tuple, int, float, np.number)):
         raise InputError("`root` is 'equal', 'stationary', 'fitzjohn', a state, or a mapping from states to weights.")
     shown = tuple(observed_as.items()) if observed_as else ()
     space, pruning = _workspace(study, columns, states, weights, shown, threading.get_ident())
@@ -109,7 +111,7 @@ def _prepared(
 @functools.lru_cache(maxsize=4)
 def _workspace(
     study: Study, columns: tuple[str, ...], states: tuple[Any, ...], root: Any, shown: tuple, thread: int
-) -> tuple[StateSpace, Pruning]:
+) -> tuple[StateSpace, Bound]:
     """Kept for the next call, since reading the tree costs a hundred likelihoods. Each thread needs its own."""
     layout, labels = study_layout(study), tuple(map(cell_text, states))
     seen = {cell_text(state): cell_text(visible) for state, visible in shown}
@@ -129,4 +131,5 @@ def _workspace(
         level_of.append([levels.index(name) for name in names])
     rule = read_root(", ".join(columns), labels, dict(root) if isinstance(root, tuple) else root)
     space = StateSpace(layout, tuple(traits), np.array(level_of), labels, *rule)
-    return space, space.pruning()
+    pruning = space.pruning()
+    return space, Bound(pruning.address, pruning)

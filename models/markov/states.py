@@ -160,7 +160,8 @@ class StateSpace:
         """[from, to], by level."""
         counts = np.zeros((len(self.traits[trait].levels),) * 2, np.int64)
         np.add.at(counts, tuple(self.level_of[trait][history.changes[:, 2:].astype(int)].T), 1)
-        return counts - np.diag(np.diag(counts))
+        counts.flat[:: len(counts) + 1] = 0
+        return counts
 
     def as_map(self, trait: int, history: History) -> RegimeMap:
         names = np.array(self.traits[trait].levels, object)[self.level_of[trait]]

@@ -67,7 +67,7 @@ def paint_column(study: Study, column: str) -> RegimeMap:
     states = parsimony(layout.branches, factor.allowed)[1]
     if unused := [level for index, level in enumerate(factor.levels) if index not in states]:
         raise InputError(f"No tip or branch has the regime {listing(unused)} of '{column}' for certain. Remove it.")
-    changed = np.flatnonzero(states != states[layout.branches.parent])
+    changed = np.flatnonzero(states != states[layout.branches.parent]).tolist()
     return paint_layout(
         layout, factor.levels[states[0]], [(node, 0.5, factor.levels[states[node]]) for node in changed]
     )

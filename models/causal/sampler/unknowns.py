@@ -10,7 +10,6 @@ from phylocause.inference.jit import Pinned, as_index, inline, routine, unpin
 from phylocause.inference.markov.walk import close_characters, descend_characters
 from phylocause.inference.samplers import slice_sampler
 from phylocause.models.causal.sampler.likelihood import coefficient_run, residual
-from phylocause.models.causal.sampler.state import Chain, Problem
 from phylocause.models.individuals import ABSENT, SAMPLED
 
 

@@ -94,8 +94,12 @@ class CorrelationRecord(Remembering):
         columns = ["log_evidence", "se", "prior", "weight", "n_rates"]
         return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="model"), columns)
 
-    def event_probabilities(self, side: str | None = None) -> np.ndarray:
-        """By node, in one model, or averaged over all."""
+    @property
+    def event_probabilities(self) -> np.ndarray:
+        return self.events_in(None)
+
+    def events_in(self, side: str | None) -> np.ndarray:
+        """The event's probability by node, in one model, or averaged over all."""
         weights = {side: 1.0} if side else self.weights
         places = np.sum([weight * self.evidences[name].places for name, weight in weights.items()], axis=0)
         return verdicts.by_row(self.spec.layout, places)

@@ -71,7 +71,7 @@ class MarkovRecord(Remembering):
         if self.problems:
             return Estimate(math.nan, math.nan)
         less = self._evidence(f"without {arrow}", self.spec.without_arrow(*arrow))
-        return self._evidence("", self.spec)[not events] - less[not events]  # type: ignore[operator]
+        return self._evidence("", self.spec)[not events] - less[not events]
 
     def p_value(self, arrow: tuple[int, int]) -> float:
         def compute() -> float:

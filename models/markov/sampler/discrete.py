@@ -20,16 +20,16 @@ class Discrete(NamedTuple):
     branches: Branches
     characters: Characters
     series: Series
-    index: np.ndarray  # [character, from, to]: the number of its rate within its block of scalars, or negative
+    rate_of: np.ndarray  # [character, from, to]: the number of its rate within its block of scalars, or negative
     rates: np.ndarray  # [character, from, to]
     loaded: np.ndarray  # the same, as the transition matrices now have them
 
 
 @inline
 def load_rates(discrete: Discrete, c: int, log_rates: np.ndarray) -> None:
-    for i in range(discrete.index.shape[1]):
-        for j in range(discrete.index.shape[2]):
-            number = discrete.index[c, i, j]
+    for i in range(discrete.rate_of.shape[1]):
+        for j in range(discrete.rate_of.shape[2]):
+            number = discrete.rate_of[c, i, j]
             discrete.rates[c, i, j] = math.exp(log_rates[number]) if number >= 0 else 0.0
 
 

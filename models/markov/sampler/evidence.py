@@ -21,7 +21,7 @@ _AIM, _MOST_DOUBLINGS = 0.05, 6
 # No round is started that would take more multiplications than this, about.
 _MOST_WORK = 1e10
 _CELLS_AT_ONCE = 100_000
-_KEPT_DRAWS = 1000
+_KEPT_DRAWS = 500
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,7 +108,7 @@ class _Sampler:
         return places
 
     def estimates(self) -> tuple[Estimate, Estimate, Estimate]:
-        def estimate(value: float, influence: np.ndarray) -> Estimate:
+        def estimate(value: float | np.ndarray, influence: np.ndarray) -> Estimate:
             return Estimate(float(value), float(influence.std() * math.sqrt(len(influence))))
 
         of_plain = normalised(self.targets[0])
@@ -127,6 +127,8 @@ class _Sampler:
         place, u = rng.choice(self.spec.layout.n_nodes, count, p=self.places()), np.stack([pools[0]] * 2, axis=1)
         for side, pool in enumerate(pools[1:]):
             cuts = self._cuts(pool)[side]
-            logs = cuts[:, place[place > 0]] - log_sum(cuts + self.partner[side], axis=1)[:, None]
-            u[place > 0, side] = pool[(logs + rng.gumbel(size=logs.shape)).argmax(axis=0)]
+            worth = log_sum(cuts + self.partner[side], axis=1)
+            for node in np.unique(place[place > 0]):
+                edges = np.cumsum(normalised(cuts[:, node] - worth))[:-1]
+                u[place == node, side] = pool[np.searchsorted(edges, rng.random(np.count_nonzero(place == node)))]
         return np.exp(self.spec.in_class_order(u)), place

@@ -21,7 +21,7 @@ _WANTED_ACCEPTANCE = 0.85
 class Chain(NamedTuple):
     pruning: Pruning
     priors: Priors
-    index: np.ndarray  # as `Structure.index`
+    rate_of: np.ndarray  # as `Structure.index`
     u: np.ndarray  # the log rates, then any event's
     gradient: np.ndarray
     values: np.ndarray
@@ -67,11 +67,11 @@ def _log_posterior(pinned: Pinned, with_gradient: bool) -> float:
     if not total > -math.inf:
         return -math.inf
     for c in range(count):
-        spread_rates(chain.index, chain.values[c * size : (c + 1) * size], pruning.rates[c])
+        spread_rates(chain.rate_of, chain.values[c * size : (c + 1) * size], pruning.rates[c])
     chain.state[0] = call_shared(pruning.address, pin(pruning), GRADIENT if with_gradient else VALUE)
     for c in range(count if with_gradient else 0):
         own_rates = slice(c * size, (c + 1) * size)
-        gather_gradient(chain.index, pruning.gradient[c], chain.values[own_rates], chain.gradient[own_rates])
+        gather_gradient(chain.rate_of, pruning.gradient[c], chain.values[own_rates], chain.gradient[own_rates])
     return total + chain.state[0] if chain.state[0] < math.inf else -math.inf
 
 

@@ -193,7 +193,7 @@ def move_history(pinned: Pinned, rng: np.random.Generator) -> None:
 @routine
 def count_changes(segments: Segments, histories: Histories, c: int) -> None:
     """For each of a character's rates, its number of changes and the time in which they could have happened."""
-    (which, first, stop), index, counts = histories.places[c], histories.discrete.index[c], histories.counts
+    (which, first, stop), index, counts = histories.places[c], histories.discrete.rate_of[c], histories.counts
     for rate in range(stop - first):
         counts[0, rate], counts[1, rate] = 0.0, 0.0
     for node in range(segments.stop.shape[1]):
