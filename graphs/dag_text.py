@@ -1,4 +1,4 @@
-"""Reading a causal graph from arrows, formulas or dagitty text. Nothing in the text is ever run as code."""
+"""Reading a causal graph from arrows, formulas, dagitty text or DOT. Nothing in the text is ever run as code."""
 
 import itertools
 import re
@@ -6,7 +6,10 @@ from typing import NoReturn
 
 import networkx as nx
 
-from phylocause.graphs.errors import InputError
+from phylocause.graphs.causal.attributes import BRACKETED, OF_ARROWS, OF_NODES, read_attributes, split_attributes
+from phylocause.graphs.causal.dot import TYPOGRAPHIC_ARROWS, read_dot
+from phylocause.graphs.causal.nodes import add_hidden_cause
+from phylocause.graphs.errors import InputError, listing
 
 type Term = tuple[str, ...]
 
@@ -15,23 +18,17 @@ _BRACKETS = r"\((?:[^()\n]|\([^()\n]*\))*\)"
 _WORD = r"""(?:[^\s"`;~+*:^,{}()\[\]<>=#-]|-(?![>\s-]))+"""
 _SYMBOLS = r"<->|-+>|<-+|\*\*|[\n;~+*:^,{}()]"
 _SKIPPED = r"[^\S\n]+|#[^\n]*"
-# Outside dagitty's braces a name may hold spaces, as in `body mass (kg)`.
-_TYPED_NAME = rf"{_QUOTED}|{_WORD}(?:[ \t]*{_BRACKETS}|[ \t]+{_WORD})*"
-_DAGITTY_NAME = rf"{_QUOTED}|{_WORD}(?:{_BRACKETS})?"
-_OPTIONS = rf"\[(?:{_QUOTED}|[^\]\"'`])*\]"
-_DAGITTY = re.compile(r"\s*(?:dag|digraph)\b[^{\n]*\s*\{(.*)\}\s*;?\s*", re.DOTALL | re.IGNORECASE)
+# A name may hold spaces, as in `body mass (kg)`.
+_NAME = rf"{_QUOTED}|{_WORD}(?:[ \t]*{_BRACKETS}|[ \t]+{_WORD})*"
 MOST_TERMS = 1000
 _MOST_FACTORS = 6
 
 
 def parse_graph(text: str) -> nx.DiGraph:
-    graph = nx.DiGraph()
-    text = text.replace("\N{RIGHTWARDS ARROW}", "->").replace("\N{LEFTWARDS ARROW}", "<-")
-    braces = _DAGITTY.fullmatch(text)
-    if braces:
-        _Parser(re.sub(rf"^\s*bb\s*=\s*(?:{_QUOTED})", "", braces[1], flags=re.MULTILINE), graph, dagitty=True).read()
-    else:
-        _Parser(text, graph, dagitty=False).read()
+    graph = read_dot(text)
+    if graph is None:
+        graph = nx.DiGraph()
+        _Parser(text.translate(TYPOGRAPHIC_ARROWS), graph).read()
     return graph
 
 
@@ -40,10 +37,9 @@ def _unquote(name: str) -> str:
 
 
 class _Parser:
-    def __init__(self, text: str, graph: nx.DiGraph, *, dagitty: bool) -> None:
-        self.text, self.graph, self.dagitty, self.position, self.nesting = text, graph, dagitty, 0, 0
-        name = _DAGITTY_NAME if dagitty else _TYPED_NAME
-        pattern = rf"{_SKIPPED}|(?P<symbol>{_SYMBOLS})|(?P<options>{_OPTIONS})|(?P<name>{name})|(?P<other>.)"
+    def __init__(self, text: str, graph: nx.DiGraph) -> None:
+        self.text, self.graph, self.position, self.nesting = text, graph, 0, 0
+        pattern = rf"{_SKIPPED}|(?P<symbol>{_SYMBOLS})|(?P<options>{BRACKETED})|(?P<name>{_NAME})|(?P<other>.)"
         found = [token for token in re.finditer(pattern, text) if token.lastgroup]
         self.tokens = [(token.lastgroup, token[0], token.start()) for token in found] + [("end", "", len(text))]
 
@@ -51,7 +47,7 @@ class _Parser:
         while self.tokens[self.position][0] != "end":
             if not self.take(";", "\n"):
                 self.statement()
-                if not self.dagitty and self.tokens[self.position][1] not in (";", "\n", ""):
+                if self.tokens[self.position][1] not in (";", "\n", ""):
                     self.fail("an arrow, or ';' before the next statement")
 
     def take(self, *symbols: str) -> str:
@@ -79,38 +75,42 @@ class _Parser:
                 self.fail("no removal of a term or of the intercept, which every trait has")
             self.connect(causes, left)
             names = sorted({name for term in causes for name in term})
-            self.graph.graph.setdefault("covary", []).extend(itertools.combinations(names, 2))
+            if len(names) > 1:
+                self.graph.graph.setdefault("covary", []).extend(itertools.combinations(names, 2))
             return
-        is_edge = False
+        edges, is_edge = [], False
         while arrow := self.take("->", "<-", "<->"):
             right, is_edge = self.sum(), True
             if arrow == "<->":
                 for pair in itertools.product(self.plain(left), self.plain(right)):
-                    hidden = "U({}, {})".format(*sorted(pair))
-                    self.graph.add_node(hidden, latent=True)
-                    self.graph.add_edges_from((hidden, name) for name in pair)
+                    add_hidden_cause(self.graph, *pair)
             else:
-                self.connect(*((left, right) if arrow == "->" else (right, left)))
+                edges += self.connect(*((left, right) if arrow == "->" else (right, left)))
             left = right
         kind, options, _ = self.tokens[self.position]
         if kind == "options":
-            flags = set(re.findall(r"\w+", re.sub(_QUOTED, "", options)))
-            if not self.dagitty and (is_edge or not flags & {"latent", "unobserved", "exposure", "outcome"}):
-                self.fail("no brackets")
+            written, known = split_attributes(options), OF_ARROWS if is_edge else OF_NODES
+            if not written or written.keys() - {*known, "pos"} or (is_edge and not edges):
+                self.fail("no brackets, or " + ("[timing=history]" if is_edge else f"any of {listing(known, 9)}"))
             self.position += 1
-            if not is_edge and flags & {"latent", "unobserved"}:
-                self.graph.add_nodes_from(self.plain(left), latent=True)
+            for edge in edges:
+                self.graph.edges[edge].update(read_attributes(written, known, " -> ".join(edge)))
+            for name in () if is_edge else self.plain(left):
+                self.graph.nodes[name].update(read_attributes(written, known, name))
 
     def plain(self, terms: list[Term]) -> list[str]:
         if any(len(term) > 1 for term in terms):
             self.fail("an outcome that is one trait, not a product or a power")
         return [term[0] for term in terms]
 
-    def connect(self, causes: list[Term], outcomes: list[Term]) -> None:
+    def connect(self, causes: list[Term], outcomes: list[Term]) -> list[tuple[str, str]]:
+        edges = []
         for outcome, term in itertools.product(self.plain(outcomes), causes):
-            self.graph.add_edges_from((name, outcome) for name in term)
+            self.graph.add_edges_from(arrows := [(name, outcome) for name in term])
+            edges += arrows
             if len(term) > 1:
                 self.graph.nodes[outcome].setdefault("products", []).append(term)
+        return edges
 
     def sum(self) -> list[Term]:
         terms = self.crossing()

@@ -11,6 +11,7 @@ from typing import Any
 
 import networkx as nx
 
+from phylocause.graphs.causal.nodes import add_hidden_cause, free_pairs
 from phylocause.graphs.dag_text import Term, parse_graph
 from phylocause.graphs.errors import InputError
 from phylocause.graphs.regimes import RegimeMap
@@ -18,9 +19,10 @@ from phylocause.graphs.tree import Tree
 
 
 def dag(text: str | nx.DiGraph) -> nx.DiGraph:
-    """A causal graph from arrows (`"a -> b; a -> c"`), formulas (`"y ~ a * b"`) or dagitty text.
+    """A causal graph from arrows (`"a -> b; a -> c"`), formulas (`"y ~ a * b"`), dagitty text or DOT.
 
-    `a <-> b` adds a hidden common cause. A `DiGraph` is checked and copied.
+    `a <-> b` adds a hidden common cause, and brackets hold attributes: `m [latent]`, `x -> y [timing=history]`.
+    A `DiGraph` is checked and copied.
     """
     if isinstance(text, str):
         graph = parse_graph(text)
@@ -33,6 +35,15 @@ def dag(text: str | nx.DiGraph) -> nx.DiGraph:
     if not nx.is_directed_acyclic_graph(graph):
         cycle = [cause for cause, _ in nx.find_cycle(graph)]
         raise InputError(f"The graph has a cycle: {' -> '.join([*cycle, cycle[0]])}. Remove one of these arrows.")
+    return graph
+
+
+def explicit_dag(text: str | nx.DiGraph) -> nx.DiGraph:
+    """The graph with a hidden common cause for each pair that a formula leaves free, so that arrows say everything."""
+    graph = dag(text)
+    for pair in free_pairs(graph):
+        add_hidden_cause(graph, *pair)
+    graph.graph.pop("covary", None)
     return graph
 
 
