@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from phylocause import __version__
+from phylocause.cli.graph_arguments import add_graph_command
 from phylocause.graphs.errors import InputError, InputWarning
 
 OK, BAD_INPUT, NOT_CONVERGED, INTERRUPTED = 0, 2, 3, 130
@@ -82,6 +83,7 @@ def _parser() -> argparse.ArgumentParser:
         )
     )
     command("check", "Say what was read from the files, and whether it can be fitted.", _CHECK_EXAMPLES)
+    add_graph_command(commands)
     return parser
 
 
