@@ -20,6 +20,8 @@ _EXPORTS = {
     "inference.diagnostics": ["diagnose"],
     "models.classical.brownian": ["ancestral_states", "contrasts"],
     "models.classical.pgls": ["pgls"],
+    "models.classical.path_analysis": ["path_analysis"],
+    "plots.dags": ["plot_dag"],
     "models.classical.fits": ["aic_weights"],
     "models.classical.hansen": ["hansen_loglik", "hansen_ml"],
     "models.regimes.painting": ["paint_column"],
