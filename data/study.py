@@ -166,10 +166,24 @@ class Study:
         """The tree, where there is just one."""
         if len(self._trees) > 1:
             raise InputError(
-                f"The study has {len(self._trees):,} trees, and a fit needs exactly one. Use a summary tree, such as "
-                "the maximum clade credibility tree, or choose one with Study(study.trees[k], study.individuals)."
+                f"The study has {len(self._trees):,} trees, and this needs exactly one. Use a summary tree, such as "
+                "the maximum clade credibility tree, or choose one with study.on_trees([0])."
             )
         return self._trees[0]
+
+    def on_trees(self, numbers: Iterable[int]) -> Study:
+        """The same traits on some of the trees, by their places in `trees`, such as `range(250, 1000)`."""
+        count = len(self._trees)
+        try:
+            trees = [self._trees[number] for number in numbers]
+        except (IndexError, TypeError):
+            trees = []
+        if not trees:
+            raise InputError(f"Choose trees by a list of numbers from 0 to {count - 1:,}, such as [0].")
+        other = Study.__new__(Study)
+        other.__dict__.update(self.__dict__)
+        other._keep(trees, self._columns, self._row_tips().tolist())
+        return other
 
     def fitting_tree(self) -> Tree:
         """The tree, once it is known to be single, rooted and measured."""

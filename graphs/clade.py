@@ -37,6 +37,11 @@ class Clade(Sequence[str]):
         return "; ".join(self)
 
     @property
+    def span(self) -> tuple[tuple[str, ...], int, int]:
+        """All the tree's tips, and the start and stop of this clade's among them."""
+        return self._tips, self._start, self._stop
+
+    @property
     def name(self) -> str:
         """A short name. The first and last tip have the clade's root as their common ancestor."""
         if len(self) <= 2:

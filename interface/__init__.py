@@ -40,6 +40,8 @@ _EXPORTS = {
     "models.distributions.phylo_normal": ["PhyloNormal"],
     "singular": ["singular_vs_regression"],
     "storage": ["load"],
+    "trees.correlation": ["PooledTest"],
+    "trees.fit": ["PooledFit"],
 }
 _MODULES = {name: module for module, names in _EXPORTS.items() for name in names}
 _SUBMODULES = ("graphs", "simulate")

@@ -18,6 +18,7 @@ from phylocause.models.causal.spec import Spec, specify
 from phylocause.models.markov.spec import MarkovSpec, is_markov_graph, specify_markov
 from phylocause.models.options import annotate
 from phylocause.models.regimes.spec import RegimeSpec, is_regime_graph, specify_regimes
+from phylocause.models.trees.each import is_sample
 from phylocause.regimes.assumptions import describe_regimes
 
 if TYPE_CHECKING:
@@ -34,7 +35,7 @@ class Model:
 
     Args:
         dag: Text such as `"log(mass) -> log(range)"` or `"y ~ a * b"`, or a `networkx.DiGraph`.
-        study: The tree and the traits.
+        study: The tree and the traits. With several trees, the model is fitted to each and pooled.
         process: How residuals evolve: "lambda", "brownian", "iid", "ou", "ou_random_root" or "early_burst".
         events: Whether traits may jump at singular events.
         priors: PyMC distributions in the user's units, keyed as `"effect"` or `"effect[x -> y]"`.
@@ -50,6 +51,9 @@ class Model:
         rate_classes: A discrete trait's number of hidden rate classes.
         histories: "average" (the default) or "parsimony", for a discrete column that sets an optimum.
     """
+
+    def __new__(cls, dag: Any = None, study: Any = None, **options: Any) -> Any:
+        return super().__new__(import_module("phylocause.trees.model").PooledModel if is_sample(study) else cls)
 
     def __init__(
         self,

@@ -14,10 +14,14 @@ from phylocause.markov.correlation import CorrelationTest
 from phylocause.markov.fit import MarkovFit
 from phylocause.regimes.fit import RegimeFit
 from phylocause.result import Result
+from phylocause.trees.correlation import PooledTest
+from phylocause.trees.fit import PooledFit
 
 FORMAT = 1
 _GROUP = "phylocause"
-_KINDS: dict[str, Any] = {kind.kind: kind for kind in (Fit, RegimeFit, MarkovFit, CorrelationTest)}
+_KINDS: dict[str, Any] = {
+    kind.kind: kind for kind in (Fit, RegimeFit, MarkovFit, CorrelationTest, PooledFit, PooledTest)
+}
 
 
 def save(result: Result, path: FilePath) -> None:

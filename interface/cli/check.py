@@ -14,6 +14,7 @@ from phylocause.data.study import Study
 from phylocause.data.trees import read_trees
 from phylocause.graphs.errors import InputError, InputWarning, listing
 from phylocause.graphs.tree import Tree
+from phylocause.models.trees.each import on_each_tree
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -31,7 +32,7 @@ def run(arguments: argparse.Namespace) -> int:
         except InputError as error:
             problems.extend([str(error)] if str(error) not in problems else [])
 
-    attempt(study.fitting_tree)
+    attempt(on_each_tree, study, lambda one, _: one.fitting_tree())
     columns = {name: attempt(_describe_column, study, name) for name in study.columns}
     model = attempt(build_model, arguments, study, graph) if graph else None
     # With a graph, only what it uses has to be sound.

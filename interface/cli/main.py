@@ -157,8 +157,8 @@ def _add_sampling(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", metavar="DIR", help="the folder for results (default: a new phylocause-results)")
     group = parser.add_argument_group("sampling")
     for flag, text in (
-        ("--draws", "draws kept from each chain (default: 1000)"),
-        ("--chains", "default: 4"),
+        ("--draws", "draws kept from each chain (default: 1000, or 500 for each of several trees)"),
+        ("--chains", "default: 4, or 2 for each of several trees"),
         ("--cores", "default: all"),
         ("--seed", "default: random, and reported"),
         ("--max-thinning", "the cap on iterations for each kept draw (default: 256, and less above 4,000 tips)"),

@@ -40,6 +40,8 @@ def fit_and_write(
 
     warnings.simplefilter("ignore", ConvergenceWarning)  # it has been shown once
     events = fit.events()
+    if fit.kind == "pooled":
+        tables_of, facts_of = _pooled_tables, lambda *_: {}
     tables = tables_of(fit) | {"events": events[events["probability"] >= _LEAST_PROBABILITY]}
     for name, table in tables.items():
         write_csv(_with_clades(table, str), folder / f"{name}.csv")
@@ -63,6 +65,14 @@ def fit_and_write(
         )
         print(*lines, f"\nReport: {report}", sep="\n")
     return OK if fit.converged else NOT_CONVERGED
+
+
+def _pooled_tables(fit: Any) -> dict[str, pd.DataFrame]:
+    kind = fit._first.kind
+    names = {"causal": ["contrasts"], "markov": ["rates", "changes"], "regimes": ["weights"]}[kind]
+    tables = {name: getattr(fit, name)() for name in ("effects", "tree_uncertainty", *names, "parameters")}
+    tables |= {} if kind == "regimes" else {"ordinary_effects": fit.effects(events=False)}
+    return {name: table.reset_index() for name, table in (tables | {"effects_by_tree": fit.by_tree()}).items()}
 
 
 def _new_folder() -> Path:

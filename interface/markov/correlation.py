@@ -20,10 +20,12 @@ from phylocause.model import Model
 from phylocause.models.markov.results.correlation import CorrelationRecord, weigh_models
 from phylocause.models.markov.results.record import fit_markov
 from phylocause.models.markov.sampler.evidence import Evidence
-from phylocause.models.markov.spec import pair_specs
+from phylocause.models.markov.spec import MarkovSpec, pair_specs
 from phylocause.models.summaries import branch_table
+from phylocause.models.trees.each import is_sample, on_each_tree
 from phylocause.progress import progress_bars
 from phylocause.report.page import Page
+from phylocause.trees.model import fit_each_tree
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -171,10 +173,28 @@ def correlation_test(
 
     The other keywords are those of `Model.fit`. More `draws` give a smaller standard error.
     """
-    chosen, specs = (
-        settings(draws, chains, cores, seed, max_thinning),
-        pair_specs(study, x, y, priors, rates=rates, root=root),
-    )
+    sampling: dict[str, Any] = {
+        "draws": draws,
+        "chains": chains,
+        "cores": cores,
+        "seed": seed,
+        "max_thinning": max_thinning,
+    }
+
+    def specify(own: Study, _: int = 0) -> dict[str, MarkovSpec]:
+        nonlocal priors
+        specs = pair_specs(own, x, y, priors, rates=rates, root=root)
+        priors = priors and {"rate": specs["mutual"].given_priors["rate"]}  # as it was read, so it is compiled once
+        return specs
+
+    if not is_sample(study):
+        return _weigh(specify(study), progress, **sampling)
+    each = on_each_tree(study, specify)
+    return fit_each_tree(study, lambda number, **own: _weigh(each[number], **own), progress=progress, **sampling)
+
+
+def _weigh(specs: Mapping[str, MarkovSpec], progress: bool | None, **sampling: Any) -> CorrelationTest:
+    chosen = settings(**sampling)
     with progress_bars(progress, "fill_cuts") as show:
         test = CorrelationTest(weigh_models(specs, chosen, show))
     test._warn_if_unconverged()

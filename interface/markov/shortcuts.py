@@ -13,6 +13,7 @@ from phylocause.graphs.tree import Tree
 from phylocause.model import Model
 from phylocause.models.classical.darwin import darwin_table
 from phylocause.models.classical.mk import MkMaximum
+from phylocause.models.classical.pooled import PooledMk, over_trees
 from phylocause.models.markov.spec import markov_graph, specify_markov
 
 if TYPE_CHECKING:
@@ -68,6 +69,7 @@ class MkFit(MkMaximum):
         return trees_figure(spec, [probabilities], np.zeros(spec.layout.n_nodes), [], pyplot.figure)
 
 
+@over_trees(PooledMk)
 def mk_ml(study: Study, column: str, *, rates: Any = None, rate_classes: int = 1, root: Any = "equal") -> MkFit:
     """The same model as `pc.mk`, by maximum likelihood from several starts."""
     graph = markov_graph(study, [column], rates=rates, rate_classes=rate_classes, root=root, events=False)

@@ -86,7 +86,7 @@ class LikelihoodFit(Maximum):
         return "\n".join([*lines, *self.sample.notes])
 
 
-def coefficient_table(names: list[str], estimate: np.ndarray, se: np.ndarray, dof: int) -> pd.DataFrame:
+def coefficient_table(names: list[str], estimate: np.ndarray, se: np.ndarray, dof: float | np.ndarray) -> pd.DataFrame:
     margin = stdtrit(dof, 0.975) * se
     table = [estimate, se, estimate / se, 2 * stdtr(dof, -np.abs(estimate / se)), estimate - margin, estimate + margin]
     return pd.DataFrame(np.transpose(table), names, ["estimate", "se", "t", "p_value", "low", "high"])

@@ -15,6 +15,7 @@ from phylocause.inference.gaussian.gram import gram_matrix, new_columns, new_scr
 from phylocause.inference.gaussian.passes import new_traits
 from phylocause.inference.optimise import maximise
 from phylocause.models.classical.fits import LikelihoodFit, coefficient_table
+from phylocause.models.classical.pooled import PooledRegression, over_trees
 from phylocause.models.classical.sample import Sample
 from phylocause.models.labels import with_half_lives
 from phylocause.models.processes import find_process
@@ -105,6 +106,7 @@ def hansen_loglik(
     return float(-0.5 * (log_norm + residual @ gram @ residual))
 
 
+@over_trees(PooledRegression)
 def hansen_ml(
     study: Study,
     trait: str,

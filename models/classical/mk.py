@@ -18,6 +18,7 @@ from phylocause.inference.parsimony import parsimony
 from phylocause.inference.settings import settings
 from phylocause.models.classical.fits import OTHER_DATA, Maximum
 from phylocause.models.classical.mk_search import Search
+from phylocause.models.classical.pooled import PooledPagelTest, over_trees
 from phylocause.models.markov.spec import MarkovSpec, pair_specs
 from phylocause.models.markov.states import ancestor_table
 
@@ -171,6 +172,7 @@ class PagelTest:
         return f"Pagel's test: p = {self.p_value:.3g}. One shared change can make it significant.\n{table}"
 
 
+@over_trees(PooledPagelTest)
 def pagel_test(study: Study, x: str, y: str, *, rates: Any = None, root: Any = "equal") -> PagelTest:
     """Pagel's likelihood-ratio test of whether each of two discrete traits changes at rates that depend on the other.
 

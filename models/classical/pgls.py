@@ -16,6 +16,7 @@ from phylocause.inference.gaussian.gram import gram_matrix, new_columns, new_scr
 from phylocause.inference.gaussian.passes import new_traits
 from phylocause.inference.optimise import maximise
 from phylocause.models.classical.fits import LikelihoodFit, coefficient_table
+from phylocause.models.classical.pooled import PooledRegression, over_trees
 from phylocause.models.classical.sample import Sample, complete_sample
 from phylocause.models.design import check_covariance
 from phylocause.models.options import annotate
@@ -73,6 +74,7 @@ class Likelihood:
         return float(log_lik), factor, float(sigma2)
 
 
+@over_trees(PooledRegression)
 def pgls(
     study: Study,
     formula: str | nx.DiGraph,

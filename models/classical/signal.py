@@ -1,12 +1,14 @@
 """Phylogenetic signal: how far relatives resemble one another."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import chdtrc
 
 from phylocause.data.study import Study
 from phylocause.models.classical.pgls import Likelihood, fit_sample
+from phylocause.models.classical.pooled import over_trees
 from phylocause.models.classical.sample import complete_sample
 from phylocause.models.processes import PROCESSES
 
@@ -24,6 +26,12 @@ class Signal:
         return self.value
 
 
+def _mean_signal(signals: Mapping[int, Signal]) -> Signal:
+    value, p_value = np.mean([(signal.value, signal.p_value) for signal in signals.values()], axis=0).tolist()
+    return replace(next(iter(signals.values())), value=value, p_value=p_value)
+
+
+@over_trees(_mean_signal)
 def blomberg_k(study: Study, trait: str, *, permutations: int = 999, seed: int | None = None) -> Signal:
     """K of Blomberg, Garland & Ives (2003): 1 under Brownian motion, with both mean squares about the GLS mean.
 
@@ -47,6 +55,7 @@ def blomberg_k(study: Study, trait: str, *, permutations: int = 999, seed: int |
     return Signal("K", trait, float(k), (as_smooth + 1) / (permutations + 1) if permutations else np.nan)
 
 
+@over_trees(_mean_signal)
 def pagel_lambda(study: Study, trait: str, *, se: str | None = None) -> Signal:
     """Lambda of Pagel (1999) by maximum likelihood within 0 to 1, with a chi-squared test against 0 on one degree."""
     sample = complete_sample(study, trait, options={trait: {"se": se}})

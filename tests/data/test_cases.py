@@ -68,7 +68,7 @@ def test_tree_is_fit_to_use(case):
 
 
 @cases("trees", lambda case: case.get("n_trees", 1) > 1)
-def test_several_trees_are_kept_but_not_fitted(case):
+def test_several_trees_are_kept_and_none_is_chosen_in_silence(case):
     study = study_of(INPUTS / case["file"])
     assert len(study.trees) == case["n_trees"]
     with pytest.raises(InputError, match=f"{case['n_trees']} trees"):

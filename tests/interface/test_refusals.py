@@ -79,7 +79,6 @@ def test_bad_sampling_keywords_are_refused(options):
 
 
 CASES = [case for case in json.loads((INPUTS / "cases.json").read_text()) if case["outcome"] == "read_then_refuse_fit"]
-CASES.append({"file": "trees/several_trees.nwk", "message_names": ["2 trees"]})
 
 
 @pytest.mark.filterwarnings("ignore::phylocause.InputWarning")

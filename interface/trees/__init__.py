@@ -1,0 +1,1 @@
+"""Models and results on a sample of trees."""
