@@ -4,7 +4,7 @@ UV := $(or $(shell command -v uv),.uv/bin/uv)
 RUN := $(UV) run --quiet
 RSCRIPT ?= .peers/bin/Rscript
 
-.PHONY: demo test lint setup bench bench-shifts bench-discrete calibrate calibrate-discrete notebooks wheel
+.PHONY: demo test lint setup bench bench-shifts bench-discrete bench-trees calibrate calibrate-discrete calibrate-checks notebooks wheel
 
 demo: setup
 	$(RUN) phylocause fit --example mammals --seed 1 --out demo
@@ -36,6 +36,9 @@ bench-shifts: setup $(RSCRIPT)
 bench-discrete: setup $(RSCRIPT)
 	OMP_NUM_THREADS=1 RSCRIPT=$(abspath $(RSCRIPT)) $(RUN) python benchmarks/discrete.py
 
+bench-trees: setup
+	OMP_NUM_THREADS=1 $(RUN) python benchmarks/trees.py
+
 .peers/bin/Rscript:
 	micromamba create --yes --quiet --prefix $(abspath .peers) --channel conda-forge r-base r-ape r-mcmcglmm r-phylolm r-phylogeneticem r-castor r-phytools
 
@@ -44,6 +47,9 @@ calibrate: setup
 
 calibrate-discrete: setup
 	OMP_NUM_THREADS=1 $(RUN) python benchmarks/coincidence.py
+
+calibrate-checks: setup
+	OMP_NUM_THREADS=1 $(RUN) python benchmarks/checks.py
 
 notebooks: setup
 	$(RUN) jupyter execute --inplace notebooks/*.ipynb

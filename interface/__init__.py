@@ -10,6 +10,8 @@ __version__ = "0.1.0"
 
 _EXPORTS = {
     "causal.fit": ["Fit"],
+    "checks.record": ["Check", "Checks"],
+    "checks.run": ["check"],
     "data.bundled": ["example"],
     "data.study": ["Study", "read"],
     "data.trees": ["read_regimes", "read_trees"],

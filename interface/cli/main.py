@@ -69,6 +69,8 @@ def _parser() -> argparse.ArgumentParser:
         own.add_argument("--json", action="store_true", help="print the result as JSON")
         _add_reading(own)
         {"regimes": _add_regimes, "correlate": _add_correlate}.get(name, _add_model)(own)
+        if name in ("fit", "regimes"):
+            own.add_argument("--check", action="store_true", help="check the fit too, and write checks.html")
         return own
 
     _add_sampling(

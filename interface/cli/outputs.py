@@ -46,6 +46,8 @@ def fit_and_write(
     for name, table in tables.items():
         write_csv(_with_clades(table, str), folder / f"{name}.csv")
     report, facts = fit.report(folder / "report.html"), facts_of(fit, folder)
+    checked, facts_of_checks = _check(fit, folder, getattr(arguments, "check", False))
+    facts |= facts_of_checks
 
     if arguments.json:
         result = {"ok": fit.converged, "converged": fit.converged, "problems": fit.problems, "summary": fit.summary()}
@@ -61,10 +63,23 @@ def fit_and_write(
         width = min(shutil.get_terminal_size().columns, 110)
         lines = (
             textwrap.fill(line, width, break_on_hyphens=False, break_long_words=False)
-            for line in fit.summary().splitlines()
+            for line in (fit.summary() + checked).splitlines()
         )
         print(*lines, f"\nReport: {report}", sep="\n")
     return OK if fit.converged else NOT_CONVERGED
+
+
+def _check(fit: Any, folder: Path, is_wanted: bool) -> tuple[str, dict[str, Any]]:
+    """Text to print, and facts for JSON."""
+    path = folder / "checks.html"
+    if not is_wanted:
+        path.unlink(missing_ok=True)  # an earlier fit's checks would pass for this one's
+        return "", {}
+    from phylocause.checks.run import check
+
+    checks = check(fit)
+    found = {name: {"verdict": own.verdict, "summary": own.summary()} for name, own in checks.items()}
+    return f"\n\n{checks.summary()}\n\nChecks: {checks.report(path)}", {"checks": found, "checks_report": str(path)}
 
 
 def _pooled_tables(fit: Any) -> dict[str, pd.DataFrame]:

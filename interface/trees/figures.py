@@ -49,7 +49,11 @@ def _draw_estimates(panels: list[tuple[str, pd.DataFrame, pd.Series]], canvas: A
         axes.vlines(ranks, each["low"], each["high"], color=GREY, linewidth=0.7)
         axes.scatter(ranks, each["mean"], s=9, color=INK, zorder=3)
         verdict = pooled.get("verdict")
-        axes.set_title(plain(name, 44) + (f"\n{verdict}" if isinstance(verdict, str) else ""), fontsize=9.5)
+        axes.set_title(
+            plain(name, 90).replace(" -> ", "\n-> " if len(name) > 40 else " -> ")
+            + (f"\n{verdict}" if isinstance(verdict, str) else ""),
+            fontsize=9.5,
+        )
         axes.set_xlabel("Trees, from the lowest estimate (pooled in blue)", fontsize=8.5)
         axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
         tidy(axes)

@@ -1,0 +1,1 @@
+"""Checks of a fit, as verdicts, sentences, figures and a report."""
