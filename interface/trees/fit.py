@@ -12,7 +12,7 @@ import pandas as pd
 import xarray as xr
 
 from phylocause.data.study import Study
-from phylocause.graphs.errors import ConvergenceWarning, InputError
+from phylocause.graphs.errors import ConvergenceWarning, InputError, warn
 from phylocause.inference.settings import Settings
 from phylocause.model import Model
 from phylocause.models.trees import rules
@@ -123,6 +123,8 @@ class PooledFit(Result[PooledRecord]):
         }
         attrs = [own["posterior"].attrs for own in each.values()]
         alarm = self.alarm or next((own["warning"] for own in attrs if "warning" in own), "")
+        if alarm and self.converged:  # a test's chains run only now
+            warn(alarm, ConvergenceWarning)
         groups["posterior"].attrs = attrs[0] | {"thinning": max(own["thinning"] for own in attrs)}
         groups["posterior"].attrs |= {"converged": 0, "warning": alarm} if alarm else {}
         return xr.DataTree.from_dict(groups | {"observed_data": first["observed_data"].to_dataset()})
