@@ -36,10 +36,10 @@ def sensitivity_table(draws: Draws) -> pd.DataFrame:
     for key, log_density in ({ALL: sum(logs.values())} | logs).items():
         centred = log_density - np.mean(log_density)
         # So slight a tilt needs no smoothing of its weights.
-        weights = [np.exp((power - 1) * centred) for power in _POWERS]
+        lower, upper = [np.exp((power - 1) * centred) for power in _POWERS]
         for *_, slope in draws.spec.arrows:
             effect = draws.values[slope.key]
-            sensitivity = float(array_stats.power_scale_sense(effect, *weights, *_POWERS))
+            sensitivity = float(array_stats.power_scale_sense(effect, lower, upper, *_POWERS))
             rows[slope.element, key] = sensitivity, np.log(2) * np.mean(centred * effect) / effect.std()
     index = pd.MultiIndex.from_tuples(list(rows), names=["edge", "prior"])
     table = pd.DataFrame(list(rows.values()), index, ["sensitivity", "shift"])

@@ -57,9 +57,11 @@ def test_a_missing_arrow_is_found_with_the_score_of_pgls():
 
 def test_gaps_and_factors_in_claims_of_independence():
     traits = pc.simulate.traits(TREE, "x; y; w", seed=1).traits
-    traits = traits.assign(a=np.where(traits["w"] > traits["w"].median(), "p", "q"), b=np.resize(["r", "s", "t"], 80))
+    traits = traits.assign(
+        a=np.where(traits["w"] > traits["w"].median(), "p", "q"), b=np.repeat(["r", "s", "t"], [30, 30, 20])
+    )
     traits.loc[traits.index[::7], ["w", "a"]] = None
-    fit = pc.Model("a -> x; b -> y; w", pc.Study(TREE, traits), events=False).fit(seed=1)
+    fit = pc.Model("a -> x; b -> y; w", pc.Study(TREE, traits), rates="equal", **PLAIN).fit(draws=400, chains=2, seed=1)
     table = pc.check(fit, "independencies")["independencies"].table
     table.index = ["".join(sorted(row.x + row.y)) for row in table.itertuples()]
     assert table.index[table["flagged"]].tolist() == ["aw"]

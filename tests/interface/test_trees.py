@@ -14,16 +14,17 @@ from support import INPUTS, ROOT, assert_mean, small_study
 ONE = small_study(16)
 # The traits evolved on the first tree, and fit the second far worse.
 STUDY = pc.Study([ONE.tree, pc.simulate.yule(16, height=7.0, seed=5)], ONE.traits)
+PLAIN = {"process": "brownian", "events": False}
 SAVED = ROOT / "tests" / "saved"
 
 
 @pytest.fixture(scope="module")
 def fit():
-    return pc.Model("x -> y", STUDY, process="brownian").fit(seed=1)
+    return pc.Model("x -> y", STUDY, **PLAIN).fit(seed=1)
 
 
 def test_the_posterior_is_the_equal_mixture_of_each_trees_own(fit):
-    alone = [pc.Model("x -> y", pc.Study(tree, ONE.traits), process="brownian").fit(seed=2) for tree in STUDY.trees]
+    alone = [pc.Model("x -> y", pc.Study(tree, ONE.traits), **PLAIN).fit(seed=2) for tree in STUDY.trees]
     theirs = np.array([own.idata.posterior["effect"].values.ravel() for own in alone])
     ours = fit.idata.posterior["effect"].isel(edge=0)
     for number, own in enumerate(theirs):
@@ -37,7 +38,9 @@ def test_the_posterior_is_the_equal_mixture_of_each_trees_own(fit):
     assert fit.parameters().loc["effect[x -> y]", "low"] == pytest.approx(row["low"])
 
 
-def test_events_are_summed_by_the_species_that_they_part(fit):
+def test_events_are_summed_by_the_species_that_they_part():
+    fit = pc.Model("x", STUDY).fit(seed=1)
+
     def split(clade):
         return frozenset([frozenset(clade), frozenset(STUDY.species) - set(clade)])
 
@@ -109,10 +112,10 @@ def test_maps_with_different_roots_give_one_difference():
 
 
 def test_a_mixture_pools_its_weights_without_further_fits():
-    study = pc.Study(STUDY.trees, ONE.traits.assign(diet=np.resize(["a", "a", "b"], 16)))
-    fit = pc.mixture_ou(study, "y", ["diet"], seed=1)
+    one = pc.example("sunfish")
+    fit = pc.mixture_ou(pc.Study([one.tree] * 2, one.traits), "gape_width", ["feeding_mode"], seed=1)
     weight = fit.idata.posterior["weight"]
-    assert weight["component"].values.tolist() == ["events", "diet"]
+    assert weight["component"].values.tolist() == ["events", "feeding_mode"]
     np.testing.assert_allclose(weight.sum("component"), 1)
     total = fit.events()["probability"].sum()
     assert_mean(fit.idata.posterior["n_events"], total)
