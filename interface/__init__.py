@@ -12,6 +12,8 @@ _EXPORTS = {
     "causal.fit": ["Fit"],
     "checks.record": ["Check", "Checks"],
     "checks.run": ["check"],
+    "comparing.compare": ["compare"],
+    "comparing.table": ["Comparison"],
     "data.bundled": ["example"],
     "data.study": ["Study", "read"],
     "data.trees": ["read_regimes", "read_trees"],

@@ -47,11 +47,11 @@ def read_study(arguments: argparse.Namespace) -> tuple[Study, str | None]:
     return (study.subset(clade=clade, where=where or None) if clade or where else study), graph
 
 
-def build_model(arguments: argparse.Namespace, study: Study, text: str) -> "Model":
+def build_model(arguments: argparse.Namespace, study: Study, text: Any) -> "Model":
     from phylocause.model import Model
     from phylocause.models.options import present_of
 
-    if text.rstrip().endswith("-"):
+    if isinstance(text, str) and text.rstrip().endswith("-"):
         raise InputError(f'The graph ends at "{text}". Put it in quotes, or the shell takes ">" to mean a file.')
     graph = dag(text)
     options = {}

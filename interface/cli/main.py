@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from phylocause import __version__
+from phylocause.cli.compare_arguments import add_compare_command
 from phylocause.cli.graph_arguments import add_graph_command
 from phylocause.graphs.errors import InputError, InputWarning
 
@@ -63,6 +64,7 @@ def _parser() -> argparse.ArgumentParser:
         own.add_argument("tree", nargs="?", metavar="TREE", help="a Newick, NEXUS or SIMMAP file")
         own.add_argument("table", nargs="?", metavar="TABLE", help="traits, as CSV, TSV, R's output or Excel")
         subjects = {"regimes": ("TRAIT", "a continuous column"), "correlate": ("X", "a discrete column")}
+        subjects["compare"] = ("GRAPHS", "a file of named graphs")
         metavar, text = subjects.get(name, ("GRAPH", 'such as "x -> y" or "y ~ a * b"'))
         own.add_argument("graph", nargs="?", metavar=metavar, help=text)
         own.add_argument("--example", metavar="NAME", help="a bundled study, such as mammals, in place of the files")
@@ -84,6 +86,7 @@ def _parser() -> argparse.ArgumentParser:
             "correlate", "Test whether two discrete traits change together, or coincided once.", _CORRELATE_EXAMPLES
         )
     )
+    _add_sampling(add_compare_command(command))
     command("check", "Say what was read from the files, and whether it can be fitted.", _CHECK_EXAMPLES)
     add_graph_command(commands)
     return parser

@@ -31,7 +31,7 @@ def fit_and_write(
 
     options = {name: getattr(arguments, name) for name in ("draws", "chains", "cores", "seed", "max_thinning")}
     settings(**options)
-    folder = Path(arguments.out).expanduser() if arguments.out else _new_folder()
+    folder = Path(arguments.out).expanduser() if arguments.out else new_folder()
     # Claimed before sampling, so that a folder that cannot be written costs no time.
     with replacing(folder / "fit.nc") as scratch:
         scratch.touch()
@@ -51,7 +51,7 @@ def fit_and_write(
 
     if arguments.json:
         result = {"ok": fit.converged, "converged": fit.converged, "problems": fit.problems, "summary": fit.summary()}
-        result |= {name: _records(table) for name, table in tables.items()}
+        result |= {name: records(table) for name, table in tables.items()}
         result |= facts | {
             "n_species": fit.study.n_species,
             "notes": fit.notes,
@@ -90,7 +90,7 @@ def _pooled_tables(fit: Any) -> dict[str, pd.DataFrame]:
     return {name: table.reset_index() for name, table in (tables | {"effects_by_tree": fit.by_tree()}).items()}
 
 
-def _new_folder() -> Path:
+def new_folder() -> Path:
     """Earlier results are replaced only when the user names their folder."""
     names = itertools.chain(["phylocause-results"], (f"phylocause-results-{number}" for number in itertools.count(2)))
     return next(folder for folder in map(Path, names) if not folder.exists())
@@ -103,6 +103,6 @@ def _with_clades(table: pd.DataFrame, spell: Any) -> pd.DataFrame:
     return table.assign(clade=table["clade"].map(spell)) if "clade" in table else table
 
 
-def _records(table: pd.DataFrame) -> list[dict[Any, Any]]:
+def records(table: pd.DataFrame) -> list[dict[Any, Any]]:
     """JSON has no NaN."""
     return _with_clades(table, list).astype(object).where(table.notna(), None).to_dict("records")

@@ -1,1 +1,1 @@
-"""Whether a fitted model can be trusted."""
+"""Whether fitted models can be trusted, and how they compare."""

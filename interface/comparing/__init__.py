@@ -1,0 +1,1 @@
+"""Comparing models: the public function, its table, and what it shows."""

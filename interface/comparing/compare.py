@@ -1,0 +1,160 @@
+"""`pc.compare`: from fits, models or graphs to a table of weights."""
+
+import dataclasses
+from collections.abc import Mapping
+from numbers import Integral
+from typing import Any
+
+import networkx as nx
+
+from phylocause.comparing.table import Comparison
+from phylocause.data.study import Study
+from phylocause.graphs.dags import dag
+from phylocause.graphs.errors import InputError, listing, warn
+from phylocause.inference.evidence import Estimate, mixture
+from phylocause.inference.settings import Settings, settings
+from phylocause.model import Model
+from phylocause.models.causal.spec import Spec
+from phylocause.models.checks.comparing.masks import Source, source_of
+from phylocause.models.checks.comparing.parts import CausalPart, CorrelationPart, MarkovPart, Part, RegimePart
+from phylocause.models.checks.comparing.record import WEIGHT_KINDS, compare_models
+from phylocause.models.markov.spec import MarkovSpec, specify_markov
+from phylocause.models.regimes.spec import RegimeSpec
+from phylocause.models.variables import find_source, require_study
+from phylocause.progress import progress_bars
+from phylocause.result import Result
+
+_PARTS: dict[type, Any] = {Spec: CausalPart, RegimeSpec: RegimePart, MarkovSpec: MarkovPart}
+
+
+def compare(
+    models: Mapping[str, Any],
+    study: Study | None = None,
+    *,
+    method: str = "loo",
+    outcome: str | None = None,
+    max_refits: int = 10,
+    draws: int | None = None,
+    chains: int | None = None,
+    cores: int | None = None,
+    seed: Any = None,
+    progress: bool | None = None,
+    max_thinning: int | None = None,
+    **options: Any,
+) -> Comparison:
+    """Weigh Bayesian models of the same data. Gives a DataFrame, best model first, with a `weight` for each.
+
+    Args:
+        models: By name: any fit or correlation test, a `pc.Model`, or a graph.
+        study: For the graphs.
+        method: "loo" predicts each species from all the others, and "clade" from those outside its fold of whole
+            clades; both give stacking weights. "evidence" gives probabilities, from marginal likelihoods at equal odds.
+        outcome: Compare on this one trait, given each model's others. By default all traits count together, unless
+            the models have only one outcome in common.
+        max_refits: For "loo", the most species that each fit is repeated without, where importance sampling fails.
+        options: Keywords of `pc.Model`, for the graphs.
+
+    The other keywords are those of `Model.fit`. The seed is by default that of the first fit.
+    """
+    if not isinstance(method, str) or method not in WEIGHT_KINDS:
+        raise InputError(f"There is no method {method!r}. Choose from {listing(WEIGHT_KINDS)}.")
+    if not isinstance(models, Mapping) or len({str(name) for name in models}) < max(len(models), 2):
+        raise InputError("Give at least two models with different names, as in {'direct': fit, 'indirect': other}.")
+    if not isinstance(max_refits, Integral) or max_refits < 0:
+        raise InputError(f"`max_refits` must be a whole number of at least 0, not {max_refits!r}.")
+    named = {str(name): model for name, model in models.items()}
+    results = {name: model for name, model in named.items() if isinstance(model, Result)}
+    seed = next((result.seed for result in results.values()), None) if seed is None else seed
+    chosen = settings(draws, chains, cores, seed, max_thinning)
+    graphs = {name: model for name, model in named.items() if isinstance(model, str | nx.DiGraph)}
+    if graphs:
+        named |= _build(graphs, study, options, pad=outcome is None)
+    elif options or study is not None:
+        raise InputError(f"{listing(options or ['study'])} can only be for graphs, and these models are built already.")
+
+    def weigh(name: str, part: Part, source: Source | None) -> tuple[Estimate, Part]:
+        rest = _other_traits(name, part, source)
+        result = results[name] if name in results else _fit(part.spec, chosen)
+        whole = _evidence(name, result)
+        return whole - _evidence(name, _fit(rest, chosen)) if rest else whole, _part(name, result, chosen)
+
+    parts = {name: _part(name, model, chosen) for name, model in named.items()}
+    with progress_bars(progress, "run_chain") as show:
+        comparison = Comparison.of(compare_models(parts, method, outcome, chosen, max_refits, weigh, show))
+    comparison._warn()
+    return comparison
+
+
+def complete_graphs(graphs: Mapping[str, str | nx.DiGraph], study: Study) -> dict[str, nx.DiGraph]:
+    """Give each path model the traits that only others name, with no arrows, so that all describe the same data."""
+    dags = {name: dag(graph) for name, graph in graphs.items()}
+    if any(timing == "history" for graph in dags.values() for *_, timing in graph.edges(data="timing")):
+        return dags
+    traits = {
+        find_source(study, node): (node, {key: own[key] for key in ("family", "se") if key in own})
+        for graph in dags.values()
+        for node, own in graph.nodes.items()
+        if not own.get("latent") and "regimes" not in own
+    }
+    for name, graph in dags.items():
+        columns = {find_source(study, node)[0] for node, _ in traits.values() if node in graph}
+        if added := [node for (column, _), node in traits.items() if column not in columns]:
+            graph.add_nodes_from(added)
+            warn(f"'{name}' does not name {listing(node for node, _ in added)}, so there it has no arrows.")
+    return dags
+
+
+def _build(graphs: Mapping[str, Any], study: Any, options: Mapping[str, Any], *, pad: bool) -> dict[str, Model]:
+    if study is None:
+        raise InputError("A graph needs data. Give the study too, as in pc.compare(graphs, study).")
+    require_study(study)
+    models = {}
+    for name, graph in (complete_graphs(graphs, study) if pad and not options.get("timing") else graphs).items():
+        try:
+            models[name] = Model(graph, study, **options)
+        except InputError as error:
+            raise InputError(f"In '{name}': {error}") from None
+    return models
+
+
+def _part(name: str, model: Any, chosen: Settings) -> Part:
+    if isinstance(model, Model):
+        return _PARTS[type(model._spec)](model._spec, chosen)
+    if not isinstance(model, Result):
+        raise InputError(
+            f"'{name}' is a {type(model).__name__}, not a Bayesian fit, a pc.Model or a graph. For fits by maximum "
+            "likelihood, use pc.aic_weights."
+        )
+    kind = CorrelationPart if model.kind == "correlation" else _PARTS[type(model._record.spec)]
+    return kind(model._record.spec, chosen, model._record)
+
+
+def _fit(spec: Any, chosen: Settings) -> Any:
+    return Model._of(spec).fit(**dataclasses.asdict(chosen), progress=False)
+
+
+def _evidence(name: str, result: Any) -> Estimate:
+    if result.kind == "correlation":
+        independent, *dependent = (own.overall for own in result._record.evidences.values())
+        return mixture([independent, mixture(dependent)])
+    if not hasattr(type(result), "log_evidence"):
+        raise InputError(f"'{name}' has events or sampled causes, so its evidence is not known. Use method='loo'.")
+    return Estimate(result.log_evidence, result.log_evidence_se)
+
+
+def _other_traits(name: str, part: Part, source: Source | None) -> Any:
+    """The model of everything but the outcome, whose evidence the whole model's is divided by; or None."""
+    spec, others = part.spec, [variable.name for variable in part.variables if source_of(variable) != source]
+    if source is None or not others:
+        return None
+    graph = dag(spec.dag)
+    graph.remove_nodes_from(variable.name for variable in part.variables if variable.name not in others)
+    if isinstance(spec, MarkovSpec):
+        kept = {rate.key for rate in specify_markov(graph, spec.study).rates} | {"rate"}
+        return specify_markov(graph, spec.study, {key: own for key, own in spec.given_priors.items() if key in kept})
+    if nodes := tuple(node for node in spec.nodes if node.name in others):
+        return dataclasses.replace(spec, dag=graph, nodes=nodes)
+    raise InputError(
+        f"In '{name}' the outcome shares events or unknown values with its discrete causes, so it has no evidence of "
+        "its own. Use method='loo'."
+    )

@@ -1,0 +1,1 @@
+"""Comparing Bayesian models of the same data."""
