@@ -6,6 +6,8 @@ RSCRIPT ?= .peers/bin/Rscript
 
 .PHONY: demo test lint setup bench bench-shifts bench-discrete bench-trees calibrate calibrate-discrete calibrate-checks notebooks wheel
 
+.PHONY: demo test lint setup bench bench-shifts bench-discrete bench-comparing calibrate calibrate-discrete notebooks wheel
+
 demo: setup
 	$(RUN) phylocause fit --example mammals --seed 1 --out demo
 
@@ -38,6 +40,9 @@ bench-discrete: setup $(RSCRIPT)
 
 bench-trees: setup
 	OMP_NUM_THREADS=1 $(RUN) python benchmarks/trees.py
+
+bench-comparing: setup
+	OMP_NUM_THREADS=1 $(RUN) python benchmarks/comparing.py
 
 .peers/bin/Rscript:
 	micromamba create --yes --quiet --prefix $(abspath .peers) --channel conda-forge r-base r-ape r-mcmcglmm r-phylolm r-phylogeneticem r-castor r-phytools

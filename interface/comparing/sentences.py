@@ -38,8 +38,8 @@ def unreliable(record: ComparisonRecord) -> str:
     if not cases or record.problems:
         return ""
     return (
-        f"Importance sampling failed, with no refit left, for {', '.join(cases)}. Those scores may be too high. "
-        "Raise `max_refits`, or use method='clade'."
+        f"The scores of {', '.join(cases)} rest on too few draws, and are marked `unreliable` in `pointwise()`. Such a "
+        "species is far from what the model expects, so check its data. Raise `max_refits` if it was not refitted."
     )
 
 

@@ -63,8 +63,7 @@ class Comparison(pd.DataFrame):
         return table.assign(warning="not converged") if record.problems else table
 
     def pointwise(self) -> pd.DataFrame:
-        """By model and species: the log predictive density `elpd`, `pareto_k`, whether it was `refitted` or is
-        `unreliable`, and any `fold`."""
+        """By model and species: the log predictive density `elpd`, its `mcse`, how it was found, and any `fold`."""
         record = self._record
         if not record.scores:
             raise InputError("Evidences are not sums over species. Use method='loo' or 'clade'.")

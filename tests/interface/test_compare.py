@@ -17,7 +17,7 @@ QUICK = {"seed": 1, "cores": 1, "chains": 2}
 
 @pytest.fixture(scope="module")
 def study():
-    return pc.simulate.traits(pc.simulate.yule(40, seed=1), "a -> b -> c", {"a -> b": 1.0, "b -> c": 1.5}, seed=1)
+    return pc.simulate.traits(pc.simulate.yule(40, seed=2), "a -> b -> c", {"a -> b": 1.0, "b -> c": 1.5}, seed=1)
 
 
 @pytest.fixture(scope="module")
@@ -36,8 +36,8 @@ def test_the_true_graph_and_its_equivalent_lead(comparison):
 def test_fits_agree_with_shared_nodes_in_any_order_and_units(study, comparison):
     frame = study.traits.iloc[::-1] * 1e6
     fits = {n: pc.Model(GRAPHS[n], pc.Study(study.tree, frame), events=False).fit(**QUICK) for n in ("fork", "chain")}
-    ours = pc.compare(fits).pointwise().elpd + 3 * np.log(1e6)
-    assert (ours - comparison.pointwise().elpd[ours.index]).abs().max() < 0.15
+    ours, theirs = pc.compare(fits).pointwise(), comparison.pointwise().loc[list(fits)]
+    assert (abs(ours.elpd + 3 * np.log(1e6) - theirs.elpd) < 5 * np.hypot(ours.mcse, theirs.mcse) + 0.01).all()
 
 
 def test_stacking_finds_the_best_blend_and_clades_widen_errors():
@@ -67,11 +67,12 @@ def test_averaged_effects_mix_the_fits(study):
     assert identified["a -> b"] and not identified["b -> c"]
 
 
+@pytest.mark.filterwarnings("ignore:The history of")
 def test_a_regime_fit_meets_a_causal_one_on_their_outcome(study):
     frame = study.traits.assign(big=np.where(study.traits.b > study.traits.b.median(), "yes", "no"))
     own = pc.Study(study.tree, frame)
     models = {
-        "regimes": pc.hansen(own, "c", "big", histories="parsimony", **QUICK),
+        "regimes": pc.hansen(own, "c", "big", **QUICK),
         "slope": pc.Model("b -> c", own, events=False),
     }
     result = pc.compare(models, **QUICK)

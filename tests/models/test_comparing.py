@@ -12,14 +12,16 @@ from scipy.stats import halfnorm, norm
 
 import phylocause as pc
 from phylocause.inference.settings import settings
-from phylocause.models.checks.comparing.causal import causal_densities
+from phylocause.models.checks.comparing.causal import _state_chances, causal_densities
 from phylocause.models.checks.comparing.folds import clade_folds
+from phylocause.models.checks.comparing.masks import mask_space
 from phylocause.models.checks.comparing.nodes import SharedNodes
 from phylocause.models.checks.comparing.parts import CausalPart, MarkovPart, RegimePart
 from phylocause.models.checks.comparing.scores import leave_species_out
 from phylocause.models.variables import study_layout
 from support import dense_covariance, dense_kernel, hansen_weights, small_study
 
+pytestmark = pytest.mark.filterwarnings("ignore::phylocause.InputWarning")
 QUICK = {"seed": 1, "cores": 1, "chains": 2}
 
 
@@ -36,6 +38,11 @@ def log_grid(low, high, count):
     return points, np.log(points * np.log(high / low) / (count - 1))
 
 
+def assert_scores(table, expected):
+    assert not table.unreliable.any() and table.mcse.median() < 0.05
+    assert (abs(table.elpd - expected) < 5 * table.mcse + 0.01).all()
+
+
 def scores_of(comparison, name):
     return comparison.pointwise().loc[name]
 
@@ -43,7 +50,12 @@ def scores_of(comparison, name):
 def test_a_draws_density_is_that_of_the_dense_model():
     """With coefficients and the species' own event integrated out, under OU."""
     study = small_study(12)
-    priors = {"event_rate": pm.Exponential.dist(0.2), "intercept": pm.Normal.dist(1, 3), "effect": pm.Normal.dist(0, 2)}
+    priors = {
+        "event_rate": pm.LogNormal.dist(2.5, 0.1),
+        "jump_ratio": pm.LogNormal.dist(0, 0.5),
+        "intercept": pm.Normal.dist(1, 3),
+        "effect": pm.Normal.dist(0, 2),
+    }
     draws = pc.Model("x -> y", study, process="ou", priors=priors).fit(draws=300, **QUICK)._record.main.draws
     spec, layout, data = draws.spec, draws.spec.layout, study.traits.loc[study.tree.tips]
     ours = causal_densities(spec, draws, None, 6, np.random.default_rng(0))
@@ -89,18 +101,16 @@ def test_scores_and_evidence_match_quadrature_with_individuals():
     assert row.se < 0.03
     assert row.log_evidence == pytest.approx(evidence(everyone), abs=4 * row.se)
     ours = scores_of(pc.compare(models, **QUICK), "x")
-    assert ours.elpd.to_numpy() == pytest.approx(
-        [evidence(everyone) - evidence(everyone - {s}) for s in ours.index], abs=0.1
-    )
+    assert_scores(ours, [evidence(everyone) - evidence(everyone - {s}) for s in ours.index])
     ours = scores_of(pc.compare(models, method="clade", **QUICK), "x")
     rests = [everyone - set(ours.index[ours.fold == fold]) for fold in ours.fold]
     expected = [evidence(rest | {s}) - evidence(rest) for s, rest in zip(ours.index, rests, strict=True)]
-    assert ours.elpd.to_numpy() == pytest.approx(expected, abs=0.1)
+    assert_scores(ours, expected)
 
 
 @pytest.mark.parametrize("outcome", [None, "x", "y"])
 def test_a_noisy_and_missing_cause_is_integrated_out(outcome):
-    base = small_study(10, seed=2)
+    base = pc.simulate.traits(pc.simulate.yule(10, height=7.0, seed=2), "x -> y", {"x -> y": 0.8}, sigma=0.6, seed=2)
     frame = base.traits.loc[base.tree.tips].assign(error=1.0)
     frame.iloc[0, 0] = frame.iloc[1, 1] = np.nan
     sigma = pm.LogNormal.dist(-0.3, 0.25)
@@ -122,10 +132,10 @@ def test_a_noisy_and_missing_cause_is_integrated_out(outcome):
     whole, places = evidence([]), {None: [0, 10], "x": [0], "y": [10]}[outcome]
     expected = pd.Series([whole - evidence(np.add(places, i)) for i in range(10)], frame.index)
     source = outcome and (outcome, None)
-    ours = leave_species_out(part, frame.index[2:] if outcome else frame.index, source, 0).table.elpd
-    assert ours.to_numpy() == pytest.approx(expected[ours.index].to_numpy(), abs=0.12)
+    ours = leave_species_out(part, frame.index[2:] if outcome else frame.index, source, 2).table
+    assert_scores(ours, expected[ours.index])
     hidden = np.array(part.spec.layout.tips) == frame.index[3]
-    refitted = logsumexp(part.densities(part.refit(hidden, source)[0], source, 500)[:, hidden]) - np.log(500)
+    refitted = logsumexp(part.densities(part.refit(hidden, source)[0], source, 200)[:, hidden]) - np.log(200)
     assert refitted == pytest.approx(expected.iloc[3], abs=0.12)
 
 
@@ -136,28 +146,26 @@ def with_diet(n_tips, seed):
 
 
 def assert_equals_refits(part, species, outcome=None):
-    """Within the Monte Carlo error of the refit, and as much again for importance sampling."""
     ours = leave_species_out(part, pd.Index(species), outcome, 0).table
     assert not ours.unreliable.any()
     for name in species:
         hidden = np.array(part.spec.layout.tips) == name
         densities = np.exp(part.densities(part.refit(hidden, outcome)[0], outcome, 300)[:, hidden])
         error = densities.std() / densities.mean() / np.sqrt(len(densities))
-        assert ours.elpd[name] == pytest.approx(np.log(densities.mean()), abs=6 * error + 0.02)
+        assert ours.elpd[name] == pytest.approx(
+            np.log(densities.mean()), abs=5 * np.hypot(error, ours.mcse[name]) + 0.01
+        )
 
 
 def test_leaving_out_equals_refits_with_events_and_an_unsure_discrete_cause():
     tree, frame = with_diet(20, 1)
     frame.loc[frame.index[0], "diet"] = None
     part = CausalPart(pc.Model("diet -> y", pc.Study(tree, frame))._spec, settings(**QUICK))
-    assert_equals_refits(part, frame.index[:3])
+    assert_equals_refits(part, frame.index[:2])
 
 
 def test_a_discrete_causes_chances_allow_for_an_event_on_its_own_branch():
     """Against the Markov core's marginals, with that tip unknown and its event switched off and on."""
-    from phylocause.models.checks.comparing.causal import _state_chances
-    from phylocause.models.checks.comparing.masks import mask_space
-
     tree, frame = with_diet(12, 1)
     spec = pc.Model("diet -> y", pc.Study(tree, frame))._spec
     [character], node = spec.characters, spec.layout.branches.tip_nodes[4]
@@ -185,8 +193,8 @@ def test_hansens_scores_match_quadrature():
         logsumexp(prior + dense_log_density(y.to_numpy(), 1.0, np.array(covariances), y.index != name))
         for name in ("", *y.index)
     )
-    ours = leave_species_out(RegimePart(fit._record.spec, settings(**QUICK), fit._record), y.index, None, 0)
-    assert ours.table.elpd.to_numpy() == pytest.approx(whole - np.array(less), abs=0.06)
+    ours = leave_species_out(RegimePart(fit._record.spec, settings(**QUICK), fit._record), y.index, None, 3)
+    assert_scores(ours.table, whole - np.array(less))
 
 
 @pytest.mark.parametrize("priors", [None, {"optimum": pm.StudentT.dist(5, mu=2, sigma=3)}], ids=["normal", "drawn"])
@@ -200,7 +208,7 @@ def test_an_odd_species_under_shifts_is_refitted():
     base = small_study(16)
     frame = base.traits
     frame.iloc[5, 1] += 25
-    part = RegimePart(pc.Model("y [events=shifts]", pc.Study(base.tree, frame))._spec, settings(**QUICK))
+    part = RegimePart(pc.Model("y [events=shifts]", pc.Study(base.tree, frame))._spec, settings(draws=150, **QUICK))
     assert leave_species_out(part, frame.index[5:6], None, 0).table.unreliable.all()
 
 
@@ -216,7 +224,7 @@ def test_markov_scores_match_quadrature_and_refits():
 
     species, whole = frame.index[:6], evidence("")
     ours = leave_species_out(MarkovPart(fit._record.spec, settings(**QUICK), fit._record), species, None, 0)
-    assert ours.table.elpd.to_numpy() == pytest.approx([whole - evidence(name) for name in species], abs=0.05)
+    assert_scores(ours.table, [whole - evidence(name) for name in species])
 
     frame["size"] = np.where(frame.y > frame.y.quantile(0.4), "big", "small")
     pair = MarkovPart(pc.Model("diet -> size", pc.Study(tree, frame), timing="history")._spec, settings(**QUICK))

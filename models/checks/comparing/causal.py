@@ -20,7 +20,8 @@ from phylocause.models.checks.comparing.gaussian import Others, given_others, lo
 from phylocause.models.checks.comparing.masks import Source, mask_causal
 from phylocause.models.markov.causes import Character
 
-_PARTICLES = 16
+# Particles for all species together, and the fewest and the most for each.
+_PARTICLES, _FEWEST, _MOST = 3200, 16, 128
 
 
 def coefficient_priors(state: State, node: Node) -> np.ndarray:
@@ -41,7 +42,7 @@ class _Walk:
     rng: np.random.Generator
 
     def shape(self) -> tuple[int, ...]:
-        return len(self.own), _PARTICLES, len(self.spec.layout.tips)
+        return self.own.shape
 
     def settle(self, name: str, sampled: np.ndarray, proposed: np.ndarray) -> None:
         chosen = np.where(self.own, self.state.values[name], proposed)
@@ -102,8 +103,9 @@ def _densities(state: State, targets: list[tuple[Spec, bool]], rng: np.random.Ge
     prior = np.array([-hazard, np.log(-np.expm1(-hazard))])[:choices, None]
     chances = [_state_chances(state, character, choices) for character in state.spec.characters]
     regressions = [_regression(state, node, flips) for node in state.spec.nodes]
+    is_first = np.arange(np.clip(_PARTICLES // len(hazard), _FEWEST, _MOST))[:, None] == 0
     for spec, is_seen in targets:
-        own = (flips == 0) & (np.arange(_PARTICLES)[:, None] == 0) & is_seen
+        own = (flips == 0) & is_first & is_seen
         values = {variable.name: np.where(variable.exact, variable.value, 0.0) for variable in spec.variables}
         walk, total = _Walk(state, spec, values, own, rng), prior
         for character, own_chances in zip(spec.characters, chances, strict=True):

@@ -24,7 +24,14 @@ from phylocause.models.checks.comparing.scores import Scores, leave_folds_out, l
 from phylocause.models.checks.comparing.tables import evidence_table, stacking_table
 
 WEIGHT_KINDS = {"loo": "stacking weight", "clade": "stacking weight", "evidence": "model probability"}
-_OVER_PARTS = {"elpd": np.sum, "p": np.sum, "pareto_k": np.max, "refitted": np.any, "unreliable": np.any}
+_OVER_PARTS = {
+    "elpd": np.sum,
+    "mcse": np.linalg.norm,
+    "p": np.sum,
+    "pareto_k": np.max,
+    "refitted": np.any,
+    "unreliable": np.any,
+}
 
 # Gives a whole model's evidence, or that of one trait given the rest, and the model as it was fitted for that.
 type Weigher = Callable[[str, Part, Source | None], tuple[Estimate, Part]]
