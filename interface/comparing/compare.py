@@ -19,7 +19,7 @@ from phylocause.models.checks.comparing.masks import Source, source_of
 from phylocause.models.checks.comparing.parts import CausalPart, CorrelationPart, MarkovPart, Part, RegimePart
 from phylocause.models.checks.comparing.record import WEIGHT_KINDS, compare_models
 from phylocause.models.markov.spec import MarkovSpec, specify_markov
-from phylocause.models.regimes.spec import RegimeSpec
+from phylocause.models.regimes.spec import RegimeSpec, is_regime_graph
 from phylocause.models.variables import find_source, require_study
 from phylocause.progress import progress_bars
 from phylocause.result import Result
@@ -88,7 +88,7 @@ def compare(
 def complete_graphs(graphs: Mapping[str, str | nx.DiGraph], study: Study) -> dict[str, nx.DiGraph]:
     """Give each path model the traits that only others name, with no arrows, so that all describe the same data."""
     dags = {name: dag(graph) for name, graph in graphs.items()}
-    if any(timing == "history" for graph in dags.values() for *_, timing in graph.edges(data="timing")):
+    if any(map(is_regime_graph, dags.values())):
         return dags
     traits = {
         find_source(study, node): (node, {key: own[key] for key in ("family", "se") if key in own})

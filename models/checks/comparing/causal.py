@@ -31,6 +31,10 @@ def coefficient_priors(state: State, node: Node) -> np.ndarray:
     )
 
 
+def measurements(state: State, node: Node) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    return pooled(node.trait, state.parameters[node.within_sd.key] if node.within_sd else None)
+
+
 @dataclass(frozen=True, eq=False)
 class _Walk:
     """One pass from causes to outcomes, over the data of `spec`."""
@@ -62,7 +66,7 @@ def _normal_node(walk: _Walk, node: Node, others: Others, jumps: np.ndarray) -> 
     """The log density of a node's measurements given its causes. It then draws the true values that are needed."""
     mean, variance = others.predict([np.ones(1), *node.columns(walk.values)])
     variance = variance + jumps
-    measured, noise, rest = pooled(node.trait, node.within_sd and walk.state.parameters[node.within_sd.key])
+    measured, noise, rest = measurements(walk.state, node)
     error, total = measured + node.drag(walk.values) - mean, variance + noise
     if (sampled := walk.spec.sampled(node.trait)).any():
         share = variance / total

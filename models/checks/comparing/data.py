@@ -42,8 +42,8 @@ def common_ground(models: Mapping[str, Part], outcome: str | None) -> Variable |
     if len(common) == len(seen):
         return None
     for source, (name, variable) in seen.items():
-        for other, (elsewhere, rival) in seen.items():
-            if other[0] == source[0] and other not in traits[name]:
+        for (column, transform), (elsewhere, rival) in seen.items():
+            if column == source[0] and (column, transform) not in traits[name]:
                 raise InputError(
                     f"'{name}' models '{variable.name}', but '{elsewhere}' models '{rival.name}'. Densities on "
                     "different scales cannot be compared. Use one transform, or name another trait as `outcome`."

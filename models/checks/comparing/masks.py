@@ -21,7 +21,7 @@ def mask_variable[V: Variable](variable: V, tips: np.ndarray, only: Source | Non
     if only not in (None, source_of(variable)):
         return variable
     if not isinstance(variable, Continuous):
-        return dataclasses.replace(variable, allowed=variable.allowed | tips[:, None])  # type: ignore[type-var, attr-defined]
+        return dataclasses.replace(variable, allowed=variable.allowed | tips[:, None])
     kept, value = ~tips[variable.group_tip], np.where(tips, np.nan, variable.value)
     masked = dataclasses.replace(
         variable, group_tip=variable.group_tip[kept], groups=variable.groups[kept], value=value

@@ -16,8 +16,8 @@ from phylocause.inference.settings import Settings
 from phylocause.models.causal.draws import State
 from phylocause.models.causal.sampler.state import scalar_blocks
 from phylocause.models.causal.spec import Node, Spec
-from phylocause.models.checks.comparing.causal import coefficient_priors
-from phylocause.models.checks.comparing.gaussian import coefficient_posterior, pooled
+from phylocause.models.checks.comparing.causal import coefficient_priors, measurements
+from phylocause.models.checks.comparing.gaussian import coefficient_posterior
 from phylocause.models.checks.comparing.parts import CausalPart, MarkovPart
 from phylocause.models.design import Predictor
 from phylocause.models.markov.causes import Character
@@ -76,7 +76,7 @@ def _log_likelihood(spec: Spec, parameters: Mapping[str, float]) -> float:
     [node], branches = spec.nodes, spec.layout.branches
     state = State(spec, parameters, np.zeros(0, int), {})
     traits, (mean, sd) = state.process(node), coefficient_priors(state, node)
-    measured, traits.noise[0], rest = pooled(node.trait, parameters[node.within_sd.key] if node.within_sd else None)
+    measured, traits.noise[0], rest = measurements(state, node)
     columns = np.array([np.ones(len(measured)), *node.columns({})])
     design = new_columns(branches, np.vstack([columns, measured - mean @ columns]))
     gram, log_norm = gram_matrix(branches, traits, 0, design, new_scratch(branches, len(design)))

@@ -65,7 +65,7 @@ def compare_models(
     progress: Progress,
 ) -> ComparisonRecord:
     target, first = common_ground(models, outcome), next(iter(models.values()))
-    source, shared = target and source_of(target), SharedNodes(settings)
+    source, shared = source_of(target) if target else None, SharedNodes(settings)
     compared = [target] if target else first.variables
     counted = np.any([variable.observed for variable in compared], axis=0)
     species = pd.Index(first.spec.layout.tips, name="species")[counted]
@@ -147,5 +147,7 @@ def _equivalent_groups(dags: Mapping[str, nx.DiGraph]) -> list[tuple[str, ...]]:
     groups: list[list[str]] = []
     for name, graph in dags.items():
         group = next((group for group in groups if are_equivalent(dags[group[0]], graph)), None)
-        groups.append([name]) if group is None else group.append(name)
+        if group is None:
+            groups.append(group := [])
+        group.append(name)
     return [tuple(group) for group in groups if len({frozenset(dags[name].edges) for name in group}) > 1]

@@ -84,7 +84,7 @@ def leave_folds_out(part: Part, folds: pd.Series, outcome: Source | None) -> Sco
 
     Importance sampling fails here without warning: if a clade needs an event, no draw is without it.
     """
-    tips, parts, problems = pd.Index(part.spec.layout.tips), [], list(part.posterior[1])
+    tips, parts, problems = pd.Index(part.spec.layout.tips), list[pd.DataFrame](), list(part.posterior[1])
     for _, members in folds.groupby(folds):
         hidden = tips.isin(members.index)
         rows, own = _held_out(part, hidden, outcome, _FOLD_DRAWS)
