@@ -4,9 +4,7 @@ UV := $(or $(shell command -v uv),.uv/bin/uv)
 RUN := $(UV) run --quiet
 RSCRIPT ?= .peers/bin/Rscript
 
-.PHONY: demo test lint setup bench bench-shifts bench-discrete bench-trees calibrate calibrate-discrete calibrate-checks notebooks wheel
-
-.PHONY: demo test lint setup bench bench-shifts bench-discrete bench-comparing calibrate calibrate-discrete notebooks wheel
+.PHONY: demo test lint setup bench calibrate notebooks wheel
 
 demo: setup
 	$(RUN) phylocause fit --example mammals --seed 1 --out demo
@@ -32,17 +30,8 @@ setup: $(UV)
 bench: setup $(RSCRIPT)
 	OMP_NUM_THREADS=1 RSCRIPT=$(abspath $(RSCRIPT)) $(RUN) python benchmarks/speed.py
 
-bench-shifts: setup $(RSCRIPT)
-	OMP_NUM_THREADS=1 RSCRIPT=$(abspath $(RSCRIPT)) $(RUN) python benchmarks/shifts.py
-
-bench-discrete: setup $(RSCRIPT)
-	OMP_NUM_THREADS=1 RSCRIPT=$(abspath $(RSCRIPT)) $(RUN) python benchmarks/discrete.py
-
-bench-trees: setup
-	OMP_NUM_THREADS=1 $(RUN) python benchmarks/trees.py
-
-bench-comparing: setup
-	OMP_NUM_THREADS=1 $(RUN) python benchmarks/comparing.py
+bench-%: setup $(RSCRIPT)
+	OMP_NUM_THREADS=1 RSCRIPT=$(abspath $(RSCRIPT)) $(RUN) python benchmarks/$*.py
 
 .peers/bin/Rscript:
 	micromamba create --yes --quiet --prefix $(abspath .peers) --channel conda-forge r-base r-ape r-mcmcglmm r-phylolm r-phylogeneticem r-castor r-phytools
@@ -50,11 +39,8 @@ bench-comparing: setup
 calibrate: setup
 	OMP_NUM_THREADS=1 $(RUN) python benchmarks/worst_case.py
 
-calibrate-discrete: setup
-	OMP_NUM_THREADS=1 $(RUN) python benchmarks/coincidence.py
-
-calibrate-checks: setup
-	OMP_NUM_THREADS=1 $(RUN) python benchmarks/checks.py
+calibrate-%: setup
+	OMP_NUM_THREADS=1 $(RUN) python benchmarks/calibrate_$*.py
 
 notebooks: setup
 	$(RUN) jupyter execute --inplace notebooks/*.ipynb
