@@ -6,17 +6,20 @@ neighbours is joined by bridge sampling (Meng & Wong 1996). This holds in the ta
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from scipy.optimize import brentq
 from scipy.special import expit
 
+from phylocause.inference.chains import WARM_UP
 from phylocause.inference.evidence import Estimate
 
 # Given a power and a number of draws, settles there and returns that many log likelihoods from each chain.
 type Sampler = Callable[[float, int], np.ndarray]
 
 _PILOT_DRAWS = 160
+_MOST_KEPT = 1000
 _BATCHES = 4
 # The SD of the log ratio of neighbouring densities, and the most that one step divides the power by.
 _STEP, _MOST_COOLING = 0.8, 3.0
@@ -63,6 +66,19 @@ class Annealing:
             total, influence = total + log_ratio, influence + own
         batches = np.concatenate([part.mean(axis=1) for part in np.array_split(influence, _BATCHES, axis=1)])
         return Estimate(total, float(batches.std(ddof=1) / math.sqrt(len(batches))))
+
+
+def anneal(chains: Any, n_nodes: int, error: float, effort: int) -> Estimate:
+    """For `Chains` that can `heat`: to about that error, or until each chain has made `effort` visits to a node."""
+    chains.warm_up()
+
+    def sample(power: float, draws: int) -> np.ndarray:
+        chains.heat(power)
+        chains.warm_up(WARM_UP[1:] if draws > _MOST_KEPT else WARM_UP[:1])
+        thinning = -(-draws // _MOST_KEPT)
+        return chains.sample(draws // thinning, thinning).log_likelihood
+
+    return Annealing(sample, int(np.clip(200_000 // n_nodes, 40, _PILOT_DRAWS))).estimate(error, effort // n_nodes)
 
 
 def bridge(from_top: np.ndarray, from_bottom: np.ndarray) -> tuple[float, np.ndarray]:

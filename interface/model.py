@@ -1,6 +1,6 @@
 """A causal graph on a study, before anything is sampled."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, Self
@@ -14,7 +14,8 @@ from phylocause.graphs import dags
 from phylocause.graphs.errors import warn
 from phylocause.inference.settings import settings
 from phylocause.markov.assumptions import describe_markov
-from phylocause.models.causal.spec import Spec, specify
+from phylocause.models.causal.building import specify
+from phylocause.models.causal.spec import Spec
 from phylocause.models.markov.spec import MarkovSpec, is_markov_graph, specify_markov
 from phylocause.models.options import annotate
 from phylocause.models.regimes.spec import RegimeSpec, is_regime_graph, specify_regimes
@@ -36,20 +37,24 @@ class Model:
     Args:
         dag: Text such as `"log(mass) -> log(range)"` or `"y ~ a * b"`, or a `networkx.DiGraph`.
         study: The tree and the traits. With several trees, the model is fitted to each and pooled.
-        process: How residuals evolve: "lambda", "brownian", "iid", "ou", "ou_random_root" or "early_burst".
+        process: How residuals evolve: "lambda", "brownian", "iid", "ou", "ou_random_root", "early_burst" or
+            "heavy_tailed".
         events: Whether traits may jump at singular events.
         priors: PyMC distributions in the user's units, keyed as `"effect"` or `"effect[x -> y]"`.
-        family: "continuous" or "discrete", where the guess is wrong.
+        family: "continuous" or "discrete", where the guess is wrong; or "binary" (probit), "logit", "ordinal",
+            "categorical", "count" or "binomial".
         reference: A factor's base level.
         se: The column that holds a trait's standard errors, on the raw scale.
-        latent: Unmeasured nodes. A graph that has any is refused.
-        timing: "present" (a cause's tip value acts on the outcome's) or "history" (a discrete cause acts all along the
-            tree: on a continuous outcome's optimum, as in `pc.mixture_ou`, or on a discrete one's rates, as in Pagel's
-            model); one value, or by arrow.
+        latent: The nodes that were not measured.
+        timing: "present" (a cause's tip value acts on the outcome's) or "history" (it acts all along the tree: on a
+            continuous outcome's optimum, or from one discrete trait on another's rates); one value, or by arrow.
         rates: Which changes a discrete trait may make, and which share a rate; see `pc.mk`.
         root: A discrete trait's state at the root; see `pc.mk`.
         rate_classes: A discrete trait's number of hidden rate classes.
         histories: "average" (the default) or "parsimony", for a discrete column that sets an optimum.
+        trials: A binomial trait's number of trials, or the column that has them.
+        offset: A column that is added to the log of a count's mean, such as "log(hours)".
+        order: An ordinal trait's states, from least to most.
     """
 
     def __new__(cls, dag: Any = None, study: Any = None, **options: Any) -> Any:
@@ -72,6 +77,9 @@ class Model:
         root: Any = None,
         rate_classes: int | Mapping[str, int] | None = None,
         histories: str | Mapping[str, str] | None = None,
+        trials: Mapping[str, str | int] | None = None,
+        offset: Mapping[str, str] | None = None,
+        order: Mapping[str, Sequence[Any]] | None = None,
     ) -> None:
         graph = dags.dag(dag)
         options: dict[str, Any] = {
@@ -82,11 +90,12 @@ class Model:
             "se": se,
         }
         options |= {"rates": rates, "root": root, "rate_classes": rate_classes, "histories": histories}
+        options |= {"trials": trials, "offset": offset, "order": order}
         annotate(graph, study, latent=latent, timing=timing, **options)
         self._spec: AnySpec
         if is_markov_graph(graph, study):
             self._spec = specify_markov(graph, study, priors)
-        elif is_regime_graph(graph):
+        elif is_regime_graph(graph, study):
             if process == "lambda":  # the default, which there is OU
                 graph.add_nodes_from(
                     [node for node, own in graph.nodes(data="process") if own == process], process="ou"
@@ -159,7 +168,10 @@ class Model:
         return fit
 
     def simulate(self, draws: int = 100, *, seed: int | np.random.Generator | None = None) -> "xr.Dataset":
-        """Data sets from the prior: each trait along `draw` and `species`, beside the parameters that made it."""
+        """Data sets from the prior: each trait along `draw` and `species`, beside the parameters that made it.
+
+        Beside other traits, a Markov trait and a cause that acts through history stay as they were measured.
+        """
         from phylocause.models.causal.simulation import prior_states, simulate
 
         chosen = settings(draws, 1, 1, seed)

@@ -1,5 +1,6 @@
 """The columns that a trait is regressed on, and the checks that they can be told apart."""
 
+import dataclasses
 import itertools
 import math
 from collections.abc import Mapping, Sequence
@@ -27,7 +28,7 @@ class Predictor:
     @property
     def name(self) -> str:
         return term_name(
-            [f"{v.name}[{v.levels[level]}]" if isinstance(v, Factor) else v.name for v, level in self.parts]
+            [f"{v.name}[{v.levels[level]}]" if isinstance(v, Factor) else v.label for v, level in self.parts]
         )
 
     @property
@@ -96,6 +97,8 @@ def check_design(outcome: Continuous, predictors: Sequence[Predictor], among: np
                 f"Too few species: {both} have values of both '{cause.name}' and '{outcome.name}'. Add species "
                 "that have both, or remove the arrow."
             )
+    if not outcome.observed.any():  # a liability, which may well be separated by its causes
+        outcome = dataclasses.replace(outcome, value=np.random.default_rng(0).standard_normal(len(among)))
     columns = [predictor.expected() for predictor in predictors] + [outcome.value]
     _check_rank(outcome, [p.name for p in predictors], np.column_stack(columns)[among])
     # Filling gaps with means would hide that one column is a multiple of another.

@@ -12,8 +12,8 @@ _TAKEN = {"effect", "intercept", "sigma", "pagel_lambda", "alpha", "half_life", 
 _TAKEN |= {"events", "n_events", "event_rate", "jump_ratio", "trait", "edge", "pair", "species", "draw", "chain"}
 _DIMENSIONS = {"effect": "edge", "association": "pair", "weight": "component", "optimum": "regime"}
 _DIMENSIONS |= dict.fromkeys(("sigma2", "stationary_variance"), "rate_regime")
-_DIMENSIONS |= dict.fromkeys(("rate", "clade_rate"), "transition") | {"origin_ratio": "arrow"}
-_TAKEN |= {*_DIMENSIONS, *_DIMENSIONS.values(), "shifts", "histories", "root_state", "error_sd"}
+_DIMENSIONS |= dict.fromkeys(("rate", "clade_rate"), "transition") | {"origin_ratio": "arrow", "level_width": "level"}
+_TAKEN |= {*_DIMENSIONS, *_DIMENSIONS.values(), "shifts", "histories", "root_state", "error_sd", "residual_sd"}
 
 
 def variable_name(text: str) -> str:

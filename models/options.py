@@ -7,25 +7,13 @@ from typing import Any
 import networkx as nx
 
 from phylocause.data.study import Study
+from phylocause.graphs.causal.attributes import OF_NODES, check_timing
+from phylocause.graphs.causal.nodes import find_nodes
 from phylocause.graphs.errors import InputError, listing, suggestion, warn
 from phylocause.models.markov.structures import as_attribute
 from phylocause.models.variables import find_source, require_study
 
-_ATTRIBUTES = (
-    "family",
-    "process",
-    "latent",
-    "events",
-    "reference",
-    "se",
-    "products",
-    "regimes",
-    "root",
-    "rates",
-    "rate_classes",
-    "histories",
-    "estimate_error",
-)
+OF_ONE_TRAIT = ("reference", "se", "trials", "offset", "order")
 
 
 def present_of(study: Study, name: str) -> str:
@@ -37,13 +25,8 @@ def present_of(study: Study, name: str) -> str:
 def annotate(graph: nx.DiGraph, study: Study, *, timing: Any = None, latent: Any = None, **options: Any) -> None:
     """Set each option on the nodes. One value is the default for all nodes; a mapping names its own."""
     require_study(study)
-    hidden = [latent] if isinstance(latent, str) else list(latent or ())
-    hidden += [node for node, is_latent in graph.nodes(data="latent") if is_latent]
-    if hidden:
-        raise InputError(
-            f"The graph has the hidden cause {listing(hidden)}, and only measured traits can be fitted. "
-            "Remove it, or replace 'a <-> b' by an arrow."
-        )
+    for name in [latent] if isinstance(latent, str) else latent or ():
+        graph.nodes[find_nodes(graph, name)[0]]["latent"] = latent[name] if isinstance(latent, Mapping) else True
     _set_timing(graph, timing)
     lagged = [node for node in graph if present_of(study, node) != node]
     for node in lagged:
@@ -53,13 +36,13 @@ def annotate(graph: nx.DiGraph, study: Study, *, timing: Any = None, latent: Any
         ):
             raise InputError(f"'{node}' can have no cause, and acts only with timing='history'. Correct its arrows.")
     for node, attributes in graph.nodes.items():
-        for name in attributes.keys() - set(_ATTRIBUTES):
-            if hint := suggestion(str(name), _ATTRIBUTES):
+        for name in attributes.keys() - set(OF_NODES):
+            if hint := suggestion(str(name), OF_NODES):
                 warn(f"The attribute '{name}' of '{node}' is ignored.{hint}")
 
-    # A node that carries its own regime map reads no column.
-    measured = (node for node, regimes in graph.nodes(data="regimes") if regimes is None and node not in lagged)
-    sources = {node: find_source(study, node) for node in measured}
+    # A latent node reads no column, and nor does one that carries its own regime map.
+    traits = {node: own for node, own in graph.nodes.items() if own.get("regimes") is None and node not in lagged}
+    sources = {node: (node, "") if own.get("latent") else find_source(study, node) for node, own in traits.items()}
     first_with: dict[tuple[str, str | None], str] = {}
     for node, source in sources.items():
         if first_with.setdefault(source, node) != node:
@@ -73,13 +56,18 @@ def annotate(graph: nx.DiGraph, study: Study, *, timing: Any = None, latent: Any
                 for node in _nodes_named(name, option, sources):
                     graph.nodes[node][option] = setting
         elif value is not None:
-            if option in ("reference", "se") and len(graph) > 1:
+            if option in OF_ONE_TRAIT and len(graph) > 1:
                 raise InputError(f"Say which trait `{option}` is for, as in {option}={{'trait': {value!r}}}.")
             for attributes in graph.nodes.values():
                 attributes.setdefault(option, value)
     for attributes in graph.nodes.values():
         if "rates" in attributes:
             attributes["rates"] = as_attribute(attributes["rates"])
+
+
+def refuse_latent(graph: nx.DiGraph, method: str) -> None:
+    if hidden := [node for node, is_latent in graph.nodes(data="latent") if is_latent]:
+        raise InputError(f"{method} cannot fit the latent {listing(hidden)}. Use pc.Model, with timing='present'.")
 
 
 def _set_timing(graph: nx.DiGraph, timing: Any) -> None:
@@ -92,10 +80,7 @@ def _set_timing(graph: nx.DiGraph, timing: Any) -> None:
     for cause, outcome, attributes in graph.edges(data=True):
         if isinstance(timing, str):
             attributes.setdefault("timing", timing)
-        if attributes.get("timing", "present") not in ("present", "history"):
-            raise InputError(
-                f"'{cause} -> {outcome}' has the timing '{attributes['timing']}'. Use 'present' or 'history'."
-            )
+        check_timing(attributes.get("timing", "present"), f"{cause} -> {outcome}")
 
 
 def _nodes_named(name: str, option: str, sources: Mapping[str, tuple[str, str | None]]) -> list[str]:

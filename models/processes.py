@@ -15,6 +15,7 @@ from phylocause.inference.gaussian.passes import Traits
 from phylocause.inference.jit import as_index, inline, kernel, routine
 
 IID, BROWNIAN, LAMBDA, OU, OU_RANDOM_ROOT, EARLY_BURST = range(6)
+TAIL_DEGREES = 4.0
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Process:
     code: int
     title: str
     shape: str | None = None
+    has_heavy_tails: bool = False
 
     def sigma_unit(self, height: float) -> float:
         """Times a sigma for a tree of height 1, this gives sigma in the tree's own time units."""
@@ -54,18 +56,21 @@ PROCESSES = {
         Process("ou", OU, "Ornstein-Uhlenbeck with the root at the optimum", "alpha"),
         Process("ou_random_root", OU_RANDOM_ROOT, "Ornstein-Uhlenbeck with a stationary root", "alpha"),
         Process("early_burst", EARLY_BURST, "an early burst", "decay"),
+        Process("heavy_tailed", BROWNIAN, "Student-t changes on each branch", has_heavy_tails=True),
     )
 }
-_ALIASES = {"ols": "iid", "bm": "brownian", "eb": "early_burst", "ou_fixed_root": "ou"}
+_ALIASES = {"ols": "iid", "bm": "brownian", "eb": "early_burst", "ou_fixed_root": "ou", "student": "heavy_tailed"}
 
 
-def find_process(name: str) -> Process:
+def find_process(name: str, *, may_be_heavy: bool = False) -> Process:
     key = str(name).strip().lower().replace("-", "_").replace(" ", "_")
     process = PROCESSES.get(_ALIASES.get(key, key))
     if process is None:
         raise InputError(
             f"There is no process '{name}'.{suggestion(key, PROCESSES)} Choose from {listing(PROCESSES, 9)}."
         )
+    if process.has_heavy_tails and not may_be_heavy:
+        raise InputError("The process 'heavy_tailed' is not Gaussian, so only pc.Model can fit it. Choose another.")
     return process
 
 

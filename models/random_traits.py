@@ -15,7 +15,7 @@ from phylocause.graphs.regimes import RegimeMap
 from phylocause.graphs.tree import Tree
 from phylocause.inference.gaussian.passes import draw_states, new_traits
 from phylocause.models.design import expand
-from phylocause.models.processes import find_process, set_process
+from phylocause.models.processes import TAIL_DEGREES, find_process, set_process
 from phylocause.models.random_trees import star, yule
 from phylocause.models.regimes.painting import ByRegime, align, by_regime, new_segments, regime_rates, set_painted
 from phylocause.models.variables import read_variable
@@ -62,7 +62,7 @@ def traits(
         raise InputError(f"`jumps` names {listing(sorted(strangers))}, which the graph does not evolve.")
 
     for name in [name for name in causal_order(graph) if name not in frame]:
-        chosen = find_process(_own(process, name, "brownian"))
+        chosen = find_process(_own(process, name, "brownian"), may_be_heavy=True)
         shape = chosen.pick_shape(
             pagel_lambda=_own(pagel_lambda, name), alpha=_own(alpha, name), decay=_own(decay, name)
         )
@@ -73,6 +73,8 @@ def traits(
         if not (scale > 0 and shape >= 0 and (shape <= 1 or chosen.shape != "pagel_lambda")):
             raise InputError(f"For '{name}', sigma must be positive, lambda within 0 to 1, and a rate not negative.")
         set_process(layout.branches, lineage, 0, chosen.code, scale, shape, float(jump_ratio))
+        if chosen.has_heavy_tails:
+            lineage.variance[0] *= TAIL_DEGREES / rng.chisquare(TAIL_DEGREES, layout.n_nodes)
         value = draw_states(layout.branches, lineage, 0, rng.standard_normal((2, layout.n_nodes)))[
             0, layout.branches.tip_nodes
         ]

@@ -45,6 +45,11 @@ class Continuous:
     row_group: np.ndarray
     # Part of each group's squared standard error, yet its outcomes depend on the value as recorded.
     rounding: float = 0.0
+    stands_for: str = ""  # the trait that users know it by, where that is another
+
+    @property
+    def label(self) -> str:
+        return self.stands_for or self.name
 
     @cached_property
     def observed(self) -> np.ndarray:
@@ -83,6 +88,10 @@ class Factor:
     allowed: np.ndarray  # [species, level]
     order: tuple[str, ...] = ()  # the levels from first to last, where numbers or an ordered Categorical rank them
 
+    @property
+    def label(self) -> str:
+        return self.name
+
     @cached_property
     def exact(self) -> np.ndarray:
         return self.allowed.sum(axis=1) == 1
@@ -104,6 +113,12 @@ class Factor:
 
 
 type Variable = Continuous | Factor
+
+
+def unmeasured(name: str, n_species: int, stands_for: str = "") -> Continuous:
+    none, no_rows = np.zeros(0, int), np.zeros((0, 4))
+    values = np.full(n_species, np.nan)
+    return Continuous(name, "", None, 0.0, 1.0, none, no_rows, values, (), no_rows[:, 0], none, stands_for=stands_for)
 
 
 def require_study(study: object) -> None:
@@ -150,7 +165,14 @@ def read_variable(
     if is_discrete(study, name, family, se):
         if transform or se:
             raise InputError(f"'{name}' is discrete, so it takes no transform or standard error. Remove that.")
-        return read_factor(study, layout, name, column, reference)
+        factor = read_factor(study, layout, name, column, reference)
+        if family_name(name, family or "discrete") in ("binary", "logit") and len(factor.levels) > 2:
+            raise InputError(
+                f"'{name}' has {len(factor.levels):,} different values, so it cannot be {family}. Change its family."
+            )
+        return factor
+    if family and family_name(name, family) != "continuous":
+        raise InputError(f"This method cannot fit '{name}' as a {family}. Use pc.Model, with timing='present'.")
     if reference is not None:
         raise InputError(f"'{name}' is continuous, so it has no reference level. Set its family to 'discrete'.")
     return _read_continuous(study, layout, name, column, transform, se)
@@ -158,14 +180,23 @@ def read_variable(
 
 def is_discrete(study: Study, name: str, family: str | None, se: str | None) -> bool:
     column, transform = find_source(study, name)
-    kind = _FAMILIES.get(str(family or ("continuous" if transform or se else study.kind(column))).lower())
-    if kind is None:
-        raise InputError(f"'{name}' cannot have the family '{family}'. Choose 'continuous' or 'discrete'.")
-    return kind == "discrete"
+    kind = family_name(name, family or ("continuous" if transform or se else study.kind(column)))
+    return kind not in ("continuous", "count", "binomial")
 
 
-_FAMILIES = dict.fromkeys(("continuous", "gaussian", "normal"), "continuous")
-_FAMILIES |= dict.fromkeys(("discrete", "binary", "categorical", "factor"), "discrete")
+def family_name(trait: str, family: object) -> str:
+    key = _ALIASES.get(str(family).strip().lower(), str(family).strip().lower())
+    if key not in FAMILIES:
+        raise InputError(
+            f"'{trait}' cannot have the family '{family}'.{suggestion(key, FAMILIES)} "
+            f"Choose from {listing(FAMILIES, 9)}."
+        )
+    return key
+
+
+FAMILIES = ("continuous", "discrete", "binary", "logit", "ordinal", "categorical", "count", "binomial")
+_ALIASES = {"gaussian": "continuous", "normal": "continuous", "factor": "discrete", "poisson": "count"}
+_ALIASES |= {"probit": "binary", "bernoulli": "binary", "logistic": "logit", "multinomial": "categorical"}
 
 
 def apply_transform(transform: str | None, raw: np.ndarray, column: str, row_names: np.ndarray) -> np.ndarray:

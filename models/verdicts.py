@@ -14,8 +14,9 @@ class Verdict(StrEnum):
     REPLICATED = "replicated"
     SINGULAR = "singular"
     UNSUPPORTED = "unsupported"
-    # Neither of these is a verdict; each says why there is none.
+    # None of these is a verdict; each says why there is none.
     UNTESTED = "untested"
+    UNIDENTIFIED = "unidentified"
     UNCONVERGED = "unconverged"
 
 

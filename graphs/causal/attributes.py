@@ -9,7 +9,8 @@ from typing import Any
 from phylocause.graphs.errors import InputError, listing, suggestion, warn
 
 _SWITCHES = ("latent", "exposure", "outcome", "events", "estimate_error")
-OF_NODES = (*_SWITCHES, "process", "family", "reference", "se", "products", "regimes", "root", "rates")
+OF_NODES: tuple[str, ...] = (*_SWITCHES, "process", "family", "reference", "se", "products", "regimes", "root", "rates")
+OF_NODES += ("rate_classes", "histories", "trials", "offset", "order")
 OF_ARROWS = ("timing",)
 TIMINGS = ("present", "history")
 
@@ -55,9 +56,11 @@ def _read_value(key: str, written: str, owner: str) -> Any:
         raise InputError(f"The attribute '{key}' of '{owner}' has no value. Write it as {key}=VALUE.")
     if key == "timing":
         check_timing(text, owner)
-    if key == "reference" and text == written:
+    if (key in ("reference", "rate_classes", "trials") and text == written) or (
+        key in ("rates", "order") and text[:1] == "["
+    ):
         with contextlib.suppress(ValueError):
-            return json.loads(text) if json.dumps(json.loads(text)) == text else text
+            return json.loads(text) if json.dumps(json.loads(text), ensure_ascii=False) == text else text
     return read_groups(text, key) if key == "products" else text
 
 

@@ -70,9 +70,10 @@ def _walk(
                 condition(belief, read(traits.inside, k, node, paired), paired)[1], keep, paired
             )
             wider = 1.0 + traits.jump[k] * information
-            exponent += 0.5 * traits.jump[k] * slope * slope / wider
-            widening *= wider
+            exponent += 0.5 * traits.heat[k] * traits.jump[k] * slope * slope / wider
+            widening *= wider if traits.heat[k] == 1.0 else wider ** traits.heat[k]
         factor = event_factor(branches, characters, node) if has_characters else 1.0
+        factor = factor if traits.heat[-1] == 1.0 else factor ** traits.heat[-1]
         event = _draw(rate * branches.share[node], factor, exponent, widening, rng.random())
         if event != events[node]:
             events[node], changed, stale_up_to = event, True, node
@@ -115,7 +116,7 @@ def _slide(
     before, factor = family(branches, traits, node), family_factor(branches, characters, node)
     events[source], events[target] = 0, 1
     prior_odds = math.expm1(rate * branches.share[target]) / math.expm1(rate * branches.share[source])
-    odds = prior_odds * family_factor(branches, characters, node) / factor
+    odds = prior_odds * (family_factor(branches, characters, node) / factor) ** traits.heat[-1]
     if rng.random() < odds * math.exp(family(branches, traits, node) - before):
         return True
     events[source], events[target] = 1, 0
@@ -132,6 +133,7 @@ def family(branches: Branches, traits: Traits, node: int) -> float:
         paired = traits.paired[k]
         for member in (node + 1, as_index(branches.second[node]), node):
             square, norm = close(branches, traits, k, member, paired)
-            total -= 0.5 * (square + math.log(norm))
-        total += condition(arriving(branches, traits, k, node, paired), read(traits.top, k, node, paired), paired)[2]
+            total -= 0.5 * traits.heat[k] * (square + math.log(norm))
+        start = arriving(branches, traits, k, node, paired)
+        total += traits.heat[k] * condition(start, read(traits.top, k, node, paired), paired)[2]
     return total

@@ -40,6 +40,7 @@ class Traits(NamedTuple):
     shifts: np.ndarray  # by node, the first three parts of a `Shift`, whose variance is `jump`; empty where events jump
     lasting: np.ndarray  # by node; where paired, the variance of a further jump that the branch always has
     drift: np.ndarray  # by node; where paired, a known change in x at the end of the branch
+    heat: np.ndarray  # the power to which sweeps raise each trait's likelihood, and last that of the characters
     inside: np.ndarray  # the message at each node
     top: np.ndarray  # the same, at the start of its branch
     outside: np.ndarray  # the belief at each node, given the tips that are not below it
@@ -60,6 +61,7 @@ def new_traits(branches: Branches, count: int = 1) -> Traits:
         np.zeros((0, 3)),
         np.zeros((count, n_nodes)),
         np.zeros((count, n_nodes)),
+        np.ones(count + 1),
         np.empty((count, n_nodes, 5)),
         np.empty((count, n_nodes, 5)),
         np.empty((count, n_nodes, 5)),

@@ -78,3 +78,12 @@ def profile(gram: np.ndarray, mean: np.ndarray, sd: np.ndarray, work: np.ndarray
         unexplained += work[p + 2, i] ** 2
     information = max(information, 0.0) / unexplained
     return score / unexplained + information * mean[j], information
+
+
+@inline
+def sum_of_squares(gram: np.ndarray, coefficients: np.ndarray) -> float:
+    """Of the residuals from these coefficients."""
+    total = _cross(gram, coefficients, len(coefficients))
+    for i in range(len(coefficients)):
+        total -= coefficients[i] * _cross(gram, coefficients, i)
+    return total

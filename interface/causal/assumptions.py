@@ -2,7 +2,8 @@
 
 from phylocause.graphs.errors import listing
 from phylocause.graphs.layout import Layout
-from phylocause.models.causal.spec import Node, Spec
+from phylocause.models.causal.nodes import Node
+from phylocause.models.causal.spec import Spec
 from phylocause.models.priors import Parameter
 from phylocause.models.variables import Continuous, Factor
 from phylocause.wording import aligned, outline
@@ -10,12 +11,23 @@ from phylocause.wording import aligned, outline
 
 def describe_model(spec: Spec) -> str:
     sections = {
-        "Arrows": [str(slope.element) for *_, slope in spec.arrows],
+        "Arrows": arrow_names(spec),
         "Traits": [f"{name}: {text}" for name, text in trait_descriptions(spec).items()],
         "Priors, in the data's units": aligned({p.key: prior_text(spec, p) for p in spec.parameters}),
         "Dropped or assumed": assumptions(spec),
     }
     return outline(f"Causal model of {len(spec.layout.tips):,} species, from {spec.study.source}", sections)
+
+
+def arrow_names(spec: Spec) -> list[str]:
+    names = [
+        str(slope.element)
+        + " (through history)" * any(track.smoothed in predictor.continuous for track in node.tracks)
+        + " (unidentified)" * (slope.element in spec.unidentified)
+        for node, predictor, slope in spec.arrows
+    ]
+    pairs = ([own.traits[number].name for number in arrow] for own in spec.dependences for arrow in own.arrows)
+    return names + [f"{cause} -> {outcome} (through history)" for cause, outcome in pairs]
 
 
 def prior_text(spec: Spec, parameter: Parameter) -> str:
@@ -31,7 +43,11 @@ def trait_descriptions(spec: Spec) -> dict[str, str]:
         for factor in character.factors
     }
     for node in spec.nodes:
-        described[node.name] = f"continuous; {node.process.title}; {'may jump at' if node.jumps else 'no'} events"
+        kind = "latent;" if node.is_latent else "continuous;"
+        if outcome := node.outcome:
+            levels = f"discrete ({listing(outcome.levels, 8)}), with " * bool(outcome.levels)
+            kind = f"{levels}{outcome.title}; its liability has"
+        described[node.subject] = f"{kind} {node.process.title}; {'may jump at' if node.jumps else 'no'} events"
     return described
 
 
@@ -59,7 +75,13 @@ def tree_assumptions(layout: Layout) -> list[str]:
 
 
 def _node_assumptions(spec: Spec, node: Node) -> list[str]:
-    trait, notes = node.trait, trait_assumptions(node.trait, spec.layout.tips)
+    trait, shown = node.trait, node.variable
+    notes = trait_assumptions(shown, spec.layout.tips) if isinstance(shown, Continuous) and not node.is_latent else []
+    notes += [
+        f"The optimum of '{node.name}' tracks '{track.cause.name}', whose past is taken to be Brownian, at the rate "
+        "that its own contrasts give. The effect is that on the optimum."
+        for track in node.tracks
+    ]
     for drag in node.drags:
         slope = drag.slope * trait.scale / spec.node(drag.cause).trait.scale
         notes.append(

@@ -5,14 +5,17 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from phylocause.causal.sentences import likely_events
+from phylocause.models.causal.nodes import Node
 from phylocause.models.causal.results.events import event_probabilities
 from phylocause.models.causal.results.record import CausalRecord
-from phylocause.models.causal.spec import Node
+from phylocause.models.causal.world import Values
+from phylocause.models.options import present_of
 from phylocause.models.variables import Factor
 from phylocause.models.verdicts import Verdict
 from phylocause.plots.graph import Arrow, draw_graph, graph_size
@@ -27,18 +30,18 @@ from phylocause.plots.tree import (
 )
 
 MOST_PANELS = 12
-_MOST_TRAITS = 8
+_MOST_TRAITS, _STATES = 8, 200
 _VERDICT_COLOURS = {Verdict.REPLICATED: BLUE, Verdict.SINGULAR: RED}
 
 
 def _tree_width(record: CausalRecord) -> float:
     labels = 1.5 if len(record.spec.layout.tips) <= MOST_LABELS else 0
-    return 4.0 + labels + 1.3 * min(len(record.spec.variables), _MOST_TRAITS)
+    return 4.0 + labels + 1.3 * min(len(record.spec.measured), _MOST_TRAITS)
 
 
 def _draw_tree(record: CausalRecord, canvas: Any) -> None:
     spec, layout = record.spec, record.spec.layout
-    variables = sorted(spec.variables, key=lambda variable: not isinstance(variable, Factor))[-_MOST_TRAITS:]
+    variables = sorted(spec.measured, key=lambda variable: not isinstance(variable, Factor))[-_MOST_TRAITS:]
     tree, *panels = canvas.subplots(1, len(variables) + 1, width_ratios=[4.0] + [1.3] * len(variables))
     colours = draw_events(tree, layout, event_probabilities(record.main.draws), list(likely_events(record)))
 
@@ -52,8 +55,9 @@ def _draw_slopes(record: CausalRecord, canvas: Any, columns: int) -> None:
     arrows = record.spec.arrows[:MOST_PANELS]
     grid = canvas.subplots(math.ceil(len(arrows) / columns), columns, squeeze=False).ravel()
     groups = clade_groups(record.spec.layout, list(likely_events(record)))[record.spec.layout.branches.tip_nodes]
+    values = _shown_values(record)
     for axes, (node, _, slope) in zip(grid, arrows, strict=False):
-        _draw_slope(axes, record, node, node.slopes.index(slope), groups)
+        _draw_slope(axes, record, node, node.slopes.index(slope), groups, values)
     for axes in grid[len(arrows) :]:
         axes.remove()
     handles = [Line2D([], [], color=INK, linestyle="--", label="Ordinary analysis")]
@@ -62,13 +66,20 @@ def _draw_slopes(record: CausalRecord, canvas: Any, columns: int) -> None:
     canvas.legend(handles=handles, loc="outside lower center", ncols=2, frameon=False, fontsize=8.5)
 
 
-def _draw_slope(axes: Axes, record: CausalRecord, node: Node, index: int, groups: np.ndarray) -> None:
+def _shown_values(record: CausalRecord) -> dict[str, np.ndarray]:
+    """Each variable as measured, or at its posterior mean if it never was."""
+    values = {variable.name: variable.value for variable in record.spec.measured}
+    hidden = [variable.name for variable in record.spec.variables if variable.name not in values]
+    states = list(record.main.draws.states(_STATES)) if hidden else []
+    return values | {name: np.mean([state.values[name] for state in states], axis=0) for name in hidden}
+
+
+def _draw_slope(axes: Axes, record: CausalRecord, node: Node, index: int, groups: np.ndarray, values: Values) -> None:
     """The outcome, less its other causes' effects, against one cause. Each slope passes through its points' mean."""
     predictor, slope = node.predictors[index], node.slopes[index]
-    values = {variable.name: variable.value for variable in record.spec.variables}
     columns = [other.column(values) for other in node.predictors]
     effects = [record.main.draws.values[other.key].mean() for other in node.slopes]
-    adjusted = node.trait.value - sum(
+    adjusted = values[node.trait.name] - sum(
         b * column for j, (b, column) in enumerate(zip(effects, columns, strict=True)) if j != index
     )
     x, y = predictor.centre + predictor.scale * columns[index], node.trait.in_units(adjusted)
@@ -93,7 +104,7 @@ def _draw_slope(axes: Axes, record: CausalRecord, node: Node, index: int, groups
         line(record.main.draws.in_units[slope.key], groups == group, color=BLUE, linewidth=2)
     verdict = record.judgements[str(slope.element)].verdict
     axes.set_title(verdict.capitalize(), fontsize=10, weight="bold", color=_VERDICT_COLOURS.get(verdict, GREY))
-    axes.set_ylabel(plain(node.name, 28) + (", adjusted" if len(columns) > 1 else ""), fontsize=9)
+    axes.set_ylabel(plain(node.trait.name, 28) + (", adjusted" if len(columns) > 1 else ""), fontsize=9)
     tidy(axes)
 
 
@@ -134,14 +145,11 @@ def overview_figure(record: CausalRecord, new: NewFigure) -> Figure:
 
 def graph_figure(record: CausalRecord, new: NewFigure) -> Figure:
     spec, arrows = record.spec, {}
-    sizes = record.estimates(True)["standardized"]
+    sizes = pd.concat([record.estimates(True), *(own.effect_table(True) for own in record.dependences)])["standardized"]
+    by_arrow = record.verdicts_by_arrow()
     for cause, outcome in spec.dag.edges:
-        names = [
-            str(slope.element)
-            for node, predictor, slope in spec.arrows
-            if node.name == outcome and any(variable.name == cause for variable, _ in predictor.parts)
-        ]
-        verdicts = {record.judgements[name].verdict for name in names}
+        judged = by_arrow[present_of(spec.study, cause), outcome]
+        names, verdicts = list(judged), set(judged.values())
         best = min(verdicts, key=list(Verdict).index)
         label = f"{sizes[names[0]]:+z.2f}" if len(names) == 1 else f"{len(names)} effects"
         words = best if len(verdicts) == 1 else f"some {best}"

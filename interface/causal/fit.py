@@ -1,6 +1,6 @@
 """A fitted causal model."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
@@ -8,16 +8,16 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from phylocause.causal import saving, sentences
+from phylocause.causal import answers, saving, sentences
 from phylocause.causal.assumptions import assumptions
 from phylocause.graphs.errors import InputError, listing
 from phylocause.inference.settings import settings
-from phylocause.models.causal.results import prediction
+from phylocause.models.causal.results import interventions, prediction
 from phylocause.models.causal.results.record import CausalRecord
 from phylocause.models.causal.simulation import simulate
-from phylocause.models.causal.spec import Node
 from phylocause.models.markov.states import ancestor_table, tip_table
-from phylocause.models.variables import Factor
+from phylocause.models.variables import Factor, Variable
+from phylocause.models.verdicts import Verdict
 from phylocause.report.page import Page
 from phylocause.result import Result
 
@@ -76,34 +76,72 @@ class Fit(Result[CausalRecord]):
     ) -> pd.DataFrame:
         """Each species' true value of a trait, with a 95% interval, on the scale of the graph. This fills the gaps.
 
-        A discrete trait gets each level's probability.
+        A discrete trait gets each level's probability, a count its expectation, and a binomial its chance of success.
 
         With `data`, a table of the trait's causes, it predicts those rows instead. A row indexed by a species of the
         study keeps that species' residual; any other is a new lineage from the root.
         """
         if isinstance(trait, pd.DataFrame):
             trait, data = data, trait
-        draws = self._record.analysis(events).draws
-        if data is None and (factor := self._factor(trait)):
-            return self._flagged(
-                tip_table(draws.spec.layout, factor.levels, prediction.level_probabilities(draws, factor))
-            )
-        node = self._node(trait)
+        draws, variable = self._record.analysis(events).draws, self._variable(trait)
+        if data is None and isinstance(variable, Factor):
+            chances = prediction.level_probabilities(draws, variable, self._rng())
+            return self._flagged(tip_table(draws.spec.layout, variable.levels, chances))
+        if all(node.subject != variable.name for node in draws.spec.nodes):
+            raise InputError(f"'{variable.name}' has no cause that acts at the tips, so new rows cannot predict it.")
+        node = draws.spec.node(variable.name)
         if data is None:
             return self._flagged(prediction.predict_species(draws, node, self._rng()))
         return self._flagged(prediction.predict_new(draws, node, pd.DataFrame(data), self._rng()))
+
+    def do(self, settings: Mapping[str, Any], outcome: str | None = None, *, events: bool = True) -> pd.DataFrame:
+        """The mean of each outcome over the study's species, had some traits been set from outside.
+
+        Args:
+            settings: A value or a list of values for each trait, on the scale of the graph, as in `{"log(mass)": 2}`.
+            outcome: By default, every trait that those cause. A discrete one gets each level's probability.
+        """
+        return self._flagged(answers.intervention_table([self._answers("do", events, settings, outcome)], settings))
+
+    def mediation(
+        self, cause: str, outcome: str | None = None, *, between: Sequence[Any] | None = None, events: bool = True
+    ) -> pd.DataFrame:
+        """The direct, indirect and total effects of a cause, on the outcome's own scale, averaged over species.
+
+        They are for each unit of a continuous cause, from half an SD below each species' own value to half above; for
+        each level of a factor against its reference; or for the change `between` two given values.
+        """
+        return self._flagged(answers.mediation_table([self._answers("mediation", events, cause, outcome, between)]))
+
+    def _answers(self, question: str, events: bool, *asked: Any) -> answers.Answers:
+        draws = self._record.analysis(events).draws
+        if question == "do":
+            found = interventions.intervene(draws, asked[0], asked[1], self._rng())
+        else:
+            found = interventions.mediate(draws, asked[0], self._variable(asked[1]).name, asked[2], self._rng())
+        verdicts = self._record.verdicts_by_arrow()
+        return found, {arrow for arrow, own in verdicts.items() if Verdict.SINGULAR in own.values()}
+
+    @property
+    def log_evidence(self) -> float:
+        """The log marginal likelihood of all the measured traits, in their own units. It is computed on first use."""
+        return self._record.log_evidence.value
+
+    @property
+    def log_evidence_se(self) -> float:
+        return self._record.log_evidence.error
 
     def ancestral_states(self, trait: str | None = None, *, events: bool = True) -> pd.DataFrame:
         """A trait at each split of the tree, from n1 (the root), with a 95% interval, its `age` and its `clade`.
 
         A discrete trait gets each level's probability.
         """
-        draws = self._record.analysis(events).draws
-        if factor := self._factor(trait):
-            return self._flagged(
-                ancestor_table(draws.spec.layout, factor.levels, prediction.level_probabilities(draws, factor))
-            )
-        return self._flagged(prediction.ancestral_states(draws, self._node(trait), self._rng()))
+        draws, variable = self._record.analysis(events).draws, self._variable(trait)
+        prediction.require_ancestors(draws.spec, variable.name)
+        if isinstance(variable, Factor):
+            chances = prediction.level_probabilities(draws, variable, self._rng())
+            return self._flagged(ancestor_table(draws.spec.layout, variable.levels, chances))
+        return self._flagged(prediction.ancestral_states(draws, draws.spec.node(variable.name), self._rng()))
 
     def simulate(self, draws: int = 100, *, seed: int | None = None, events: bool = True) -> xr.Dataset:
         """Data sets from the posterior, with events where each draw put them; as `Model.simulate`."""
@@ -126,16 +164,13 @@ class Fit(Result[CausalRecord]):
             {name: draw for name, draw in FIGURES.items() if name != "scatter" or self._record.arrows}, kind
         )
 
-    def _factor(self, trait: str | None) -> Factor | None:
-        return next((factor for factor in self._record.spec.factors if trait in (factor.name, factor.column)), None)
-
-    def _node(self, trait: str | None) -> Node:
+    def _variable(self, trait: str | None) -> Variable:
         """By default, the one trait that causes nothing."""
         spec = self._record.spec
-        last = [node.name for node in spec.nodes if not spec.dag.out_degree(node.name)]
+        last = list(dict.fromkeys(node.subject for node in spec.nodes if not spec.dag.out_degree(node.subject)))
         if trait is None and len(last) > 1:
             raise InputError(f"Say which trait you mean: the graph ends in {listing(last)}.")
-        return spec.node(last[0] if trait is None else trait)
+        return spec.variable(last[0] if trait is None else trait)
 
     def _rng(self) -> np.random.Generator:
         return self._record.settings.generators(3, 1)[0]

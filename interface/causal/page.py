@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import pandas as pd
 
 from phylocause.causal import sentences
-from phylocause.causal.assumptions import assumptions, prior_text, trait_descriptions
+from phylocause.causal.assumptions import arrow_names, assumptions, prior_text, trait_descriptions
 from phylocause.models.causal.results.record import CausalRecord
 from phylocause.report.page import Block, Bullets, Page, Paragraph, Picture, Table
 from phylocause.report.parts import clade_text, diagnostics_table, ranges, sampling_sentence, software
@@ -18,6 +18,7 @@ _GLOSSARY = (
     "Singular: an ordinary phylogenetic regression finds the effect, but it rests on one or two changes. Anything else "
     "that changed on the same branch could be the cause.",
     "Unsupported: the data do not establish the effect. That is not the same as showing that there is none.",
+    "Unidentified: by the graph itself, a trait that was not measured could account for the association.",
     "Singular event: a sudden change on one branch, at which every trait may jump by an amount of its own.",
     "Log Bayes factor: how much better the data are predicted with the arrow than without it. Above 2.3 the arrow is "
     "favoured ten to one; below -2.3 its absence is.",
@@ -35,7 +36,7 @@ def brief_page(record: CausalRecord) -> Page:
 def full_page(record: CausalRecord, versions: Mapping[str, str]) -> Page:
     spec, notes = record.spec, assumptions(record.spec)
     edges = [f"{cause} \N{RIGHTWARDS ARROW} {outcome}" for cause, outcome in spec.dag.edges]
-    traits = joined([node.name for node in spec.nodes if not spec.dag.out_degree(node.name)])
+    traits = joined([name for name in spec.dag if not spec.dag.out_degree(name)])
     title = (
         f"{edges[0]}: replicated or singular?"
         if len(edges) == 1
@@ -62,15 +63,20 @@ def _estimate_table(record: CausalRecord, heading: str, main: pd.DataFrame, ordi
     columns |= {"Events allowed": ranges(main)} if record.spec.has_events else {}
     columns |= {"Ordinary analysis": ranges(ordinary), "Standardised": main["standardized"]}
     columns |= {"Log Bayes factor": main["log_bf"].map("{:z.1f}".format).replace("nan", "")} if "log_bf" in main else {}
-    return pd.DataFrame(columns | {"Replicates": main["replicates"].map(lambda count: f"{round(count, 1):g}")})
+    return pd.DataFrame(
+        columns | {"Replicates": main["replicates"].map(lambda count: f"{round(count, 1):g}").replace("nan", "")}
+    )
 
 
 def _effects(record: CausalRecord) -> list[Block]:
     if not record.arrows:
         return []
-    table = _estimate_table(record, "Arrow", record.effect_table(True), record.estimates(False))
-    blocks: list[Block] = [Table(table, "Posterior means with 95% intervals, in the units of the data.")]
-    if any(len(factor.levels) > 2 for factor in record.spec.factors):
+    ordinary = [record.estimates(False), *(own.effect_table(False) for own in record.dependences)]
+    table = _estimate_table(record, "Arrow", record.effect_table(True), pd.concat(ordinary))
+    caption = "Posterior means with 95% intervals, in the units of the data."
+    caption += " Effects on a discrete or counted trait are on the scale of its link." * bool(record.spec.outcomes)
+    blocks: list[Block] = [Table(table, caption)]
+    if any(estimand.weights.min() < 0 for estimand, _ in record.contrasts):
         table = _estimate_table(record, "Contrast", record.contrast_table(True), record.contrast_table(False))
         blocks.append(Table(table, "Each pair of levels. Its replicates are the least changes between the two."))
     return blocks
@@ -84,6 +90,8 @@ def _effect_section(record: CausalRecord) -> list[Block]:
     if not record.arrows:
         return []
     caption = "Each point is a species."
+    if record.spec.outcomes or any(node.is_latent or node.tracks for node in record.spec.nodes):
+        caption += " A liability, a latent trait or a cause's history stands at its posterior mean."
     if any(len(node.predictors) > 1 for node in record.spec.nodes):
         caption += " An adjusted outcome has the effects of its other causes taken out."
     if sentences.likely_events(record):
@@ -133,7 +141,7 @@ def _diagnostics(record: CausalRecord) -> list[Block]:
 
 def _methods(record: CausalRecord, versions: Mapping[str, str]) -> str:
     spec, settings = record.spec, record.settings
-    arrows = "; ".join(estimand.name for estimand in record.arrows)
+    arrows = "; ".join(arrow_names(spec))
     traits = ", ".join(f"{name} ({text})" for name, text in trait_descriptions(spec).items())
     text = (
         f"We fitted {f'the causal graph {arrows}' if arrows else 'a model of trait evolution'} to "

@@ -10,16 +10,18 @@ import xarray as xr
 from phylocause.arrays import DRAWS, data_tree, restore_diagnostics, restore_inputs, store_diagnostics, store_inputs
 from phylocause.inference.evidence import Estimate
 from phylocause.inference.settings import Settings
+from phylocause.markov.fit import restore_record, store_record
+from phylocause.models.causal.building import specify
 from phylocause.models.causal.draws import Draws
 from phylocause.models.causal.results.record import Analysis, CausalRecord
 from phylocause.models.causal.results.replicates import Replicates
-from phylocause.models.causal.spec import Spec, specify
+from phylocause.models.causal.spec import Spec
 from phylocause.models.verdicts import Judgement, Reason, Verdict
 
 
 def inference_data(analysis: Analysis, alarm: str) -> xr.DataTree:
     draws = analysis.draws
-    return data_tree(draws, draws.in_units, [node.trait for node in draws.spec.nodes], alarm)
+    return data_tree(draws, draws.in_units, draws.spec.measured, alarm)
 
 
 def store(record: CausalRecord) -> tuple[dict[str, Any], dict[str, xr.Dataset]]:
@@ -31,7 +33,13 @@ def store(record: CausalRecord) -> tuple[dict[str, Any], dict[str, xr.Dataset]]:
         "judgements": _tuples(record.judgements),
         "analyses": {name: _analysis_facts(analysis) for name, analysis in analyses.items()},
     }
-    return facts, {name: _arrays(analysis.draws) for name, analysis in analyses.items()}
+    groups = {name: _arrays(analysis.draws) for name, analysis in analyses.items()}
+    facts |= {"known": record.known, "dependences": []}
+    for number, dependence in enumerate(record.dependences):
+        dependence.effect_table(True)
+        own, groups[f"dependence_{number}"] = store_record(dependence)
+        facts["dependences"].append(own)
+    return facts, groups
 
 
 def _tuples(records: Mapping[str, Any]) -> dict[str, tuple]:
@@ -77,7 +85,12 @@ def restore(facts: Mapping[str, Any], groups: xr.DataTree) -> CausalRecord:
         name: Judgement(Verdict(verdict), Reason(reason), tuple(branches))
         for name, (verdict, reason, branches) in facts["judgements"].items()
     }
-    return CausalRecord(analyses.get("main", analyses["ordinary"]), analyses["ordinary"], judgements)
+    dependences = tuple(
+        restore_record(own, Settings(**facts["settings"]), facts["dependences"][number], groups[f"dependence_{number}"])
+        for number, own in enumerate(spec.dependences)
+    )
+    main = analyses.get("main", analyses["ordinary"])
+    return CausalRecord(main, analyses["ordinary"], dependences, judgements, facts["known"])
 
 
 def _analysis(spec: Spec, settings: Settings, facts: Mapping[str, Any], arrays: Any) -> Analysis:

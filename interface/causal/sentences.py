@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 
 from phylocause.causal.assumptions import assumptions
+from phylocause.markov.sentences import fit_findings
+from phylocause.models.causal.nodes import Node
 from phylocause.models.causal.results.events import event_probabilities
 from phylocause.models.causal.results.record import CausalRecord
 from phylocause.models.design import Predictor
@@ -18,6 +20,7 @@ from phylocause.wording import (
     checks_passed,
     half_life_phrase,
     interval,
+    joined,
     listed_notes,
     median_interval,
     with_error,
@@ -41,13 +44,30 @@ def paragraphs(record: CausalRecord) -> list[str]:
 
 def findings(record: CausalRecord) -> list[Callout]:
     rows = zip(record.spec.arrows, record.estimates(True).iloc, record.estimates(False).iloc, strict=True)
-    return [_finding(record, node.name, predictor, main, ordinary) for (node, predictor, _), main, ordinary in rows]
+    found = [
+        _finding(record, node, predictor, main, ordinary)
+        for (node, predictor, _), main, ordinary in rows
+        if not any(own.is_latent for own in (node, *(record.spec.node(v.label) for v in predictor.continuous)))
+    ]
+    if latent := [node.name for node in record.spec.nodes if node.is_latent]:
+        detail = "No measurement fixes the scale or the sign of a latent trait, so the priors do."
+        found.append(
+            Callout(Verdict.UNIDENTIFIED, f"The arrows to and from {joined(latent)} are unidentified.", detail)
+        )
+    return found + [finding for dependence in record.dependences for finding in fit_findings(dependence)]
 
 
-def _finding(record: CausalRecord, outcome: str, predictor: Predictor, main: pd.Series, ordinary: pd.Series) -> Callout:
+def _finding(record: CausalRecord, node: Node, predictor: Predictor, main: pd.Series, ordinary: pd.Series) -> Callout:
     name = str(main.name)
     judgement, layout = record.judgements[name], record.spec.layout
-    verdict, has_events = judgement.verdict, record.spec.node(outcome).jumps
+    verdict, has_events = judgement.verdict, node.jumps
+    outcome = node.outcome.scale_of(node.name) if node.outcome else node.name
+    if verdict == Verdict.UNIDENTIFIED:
+        detail = (
+            f"By the graph, a latent trait could account for any association. The estimate, {interval(main)}, rests on "
+            "the priors and on how each trait follows the tree, and must not be read as a causal effect."
+        )
+        return Callout(verdict, f"{name} is unidentified.", detail)
     if verdict == Verdict.UNCONVERGED:
         return Callout(verdict, f"{name} has no verdict.", "The fit has not converged.")
     log_bf, count = record.main.log_bf[name], record.main.replicates[name].count
@@ -82,7 +102,7 @@ def _finding(record: CausalRecord, outcome: str, predictor: Predictor, main: pd.
     elif judgement.reason == Reason.FAST_CLADE:
         headline = f"{name} is unsupported: its interval excludes zero only if every clade evolves at one rate."
         detail = (
-            f"{size} But {outcome} evolves at another rate in {layout.clade(judgement.branches[0]).name} than "
+            f"{size} But {node.name} evolves at another rate in {layout.clade(judgement.branches[0]).name} than "
             "elsewhere, and an interval that allows for this includes zero. This is not evidence of no effect."
         )
     elif verdict == Verdict.UNSUPPORTED:
@@ -135,7 +155,7 @@ def event_sentences(record: CausalRecord) -> list[str]:
 def process_sentences(record: CausalRecord) -> list[str]:
     values, height, sentences = record.main.draws.in_units, record.spec.layout.height, []
 
-    for node in record.spec.nodes:
+    for node in (node for node in record.spec.nodes if not node.is_latent):
         subject = f"the residual of {node.name}" if node.predictors else node.name
         if node.shape is None:
             sentences += (

@@ -76,6 +76,7 @@ def _adequacy(draws: Any, rng: np.random.Generator) -> tuple:
         values = {
             node.name: adequacy.predictive_statistics(branches, (s.conditioned(node) for s in draws.states(count)), rng)
             for node in draws.spec.nodes
+            if not node.is_latent
         }
     else:
         traits = (chain.traits for chain in draws.states(count))
@@ -140,9 +141,9 @@ def _priors(draws: Draws, _: object) -> tuple:
 
 
 def _influence(draws: Draws, _: object) -> tuple:
-    outcomes = list(dict.fromkeys(node for node, *_ in draws.spec.arrows))
+    outcomes = list(dict.fromkeys(node for node, *_ in draws.spec.arrows if node.trait.observed.any()))
     if not outcomes:
-        return (["The graph has no effect to check."],)
+        return (["The graph has no effect on a continuous trait to check."],)
     if large := [node.name for node in outcomes if influence.cells(draws, node) > influence.MOST_CELLS]:
         return ([f"{joined(large)} has too many effects for a tree of this size."],)
     table = pd.concat([influence.influence_table(draws, node) for node in outcomes])

@@ -9,6 +9,7 @@ import numpy as np
 
 from phylocause.data.bundled import EXAMPLES, example
 from phylocause.data.study import Study, read
+from phylocause.graphs.causal.nodes import find_nodes
 from phylocause.graphs.dags import dag
 from phylocause.graphs.errors import InputError
 
@@ -49,15 +50,16 @@ def read_study(arguments: argparse.Namespace) -> tuple[Study, str | None]:
 
 def build_model(arguments: argparse.Namespace, study: Study, text: Any) -> "Model":
     from phylocause.model import Model
-    from phylocause.models.options import present_of
+    from phylocause.models.options import OF_ONE_TRAIT, present_of
 
     if isinstance(text, str) and text.rstrip().endswith("-"):
         raise InputError(f'The graph ends at "{text}". Put it in quotes, or the shell takes ">" to mean a file.')
     graph = dag(text)
+    graph.add_nodes_from((find_nodes(graph, name)[0] for name in arguments.latent), latent=True)
     options = {}
-    for name in ("process", "events", "family", "reference", "se", "rates", "rate_classes", "root_state"):
+    for name in ("process", "events", "family", "rates", "rate_classes", "root_state", *OF_ONE_TRAIT):
         entries = getattr(arguments, name)
-        if name in ("reference", "se") and len(graph) > 1 and (bare := [e for e in entries if "=" not in e]):
+        if name in OF_ONE_TRAIT and len(graph) > 1 and (bare := [e for e in entries if "=" not in e]):
             raise InputError(f"Say which trait --{name} is for, as in --{name} TRAIT={bare[0]}.")
         own = by_trait(entries, [node for node in graph if present_of(study, node) == node])
         options[name.removesuffix("_state")] = {trait: _typed(name, value) for trait, value in own.items()}

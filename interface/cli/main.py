@@ -113,9 +113,17 @@ def _add_reading(parser: argparse.ArgumentParser) -> None:
 def _add_model(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("model (each may be repeated)")
     for flag, metavar, text in (
-        ("--process", "[TRAIT=]NAME", "lambda (default), brownian, iid, ou, ou_random_root or early_burst"),
+        (
+            "--process",
+            "[TRAIT=]NAME",
+            "lambda (default), brownian, iid, ou, ou_random_root, early_burst, heavy_tailed",
+        ),
         ("--events", "[TRAIT=]yes|no", "whether traits may jump at singular events (default: yes)"),
-        ("--family", "TRAIT=NAME", "continuous or discrete, where the guess is wrong"),
+        ("--family", "TRAIT=NAME", "continuous, discrete, binary, logit, ordinal, categorical, count or binomial"),
+        ("--order", "TRAIT=A,B,C", "an ordinal trait's states, from least to most"),
+        ("--trials", "TRAIT=COLUMN", "a binomial trait's trials: a column, or a number"),
+        ("--offset", "TRAIT=COLUMN", 'added to the log of a count\'s mean, as in "eggs=log(years)"'),
+        ("--latent", "TRAIT", "a node that was not measured"),
         ("--reference", "FACTOR=LEVEL", "a factor's base level"),
         ("--se", "TRAIT=COLUMN", "a column of standard errors, on the raw scale"),
         ("--timing", "[ARROW=]WHEN", 'present (default) or history, as in "x -> y=history"'),

@@ -19,6 +19,7 @@ from phylocause.models.checks.comparing.masks import Source, source_of
 from phylocause.models.checks.comparing.parts import CausalPart, CorrelationPart, MarkovPart, Part, RegimePart
 from phylocause.models.checks.comparing.record import WEIGHT_KINDS, compare_models
 from phylocause.models.markov.spec import MarkovSpec, specify_markov
+from phylocause.models.options import OF_ONE_TRAIT
 from phylocause.models.regimes.spec import RegimeSpec, is_regime_graph
 from phylocause.models.variables import find_source, require_study
 from phylocause.progress import progress_bars
@@ -88,10 +89,10 @@ def compare(
 def complete_graphs(graphs: Mapping[str, str | nx.DiGraph], study: Study) -> dict[str, nx.DiGraph]:
     """Give each path model the traits that only others name, with no arrows, so that all describe the same data."""
     dags = {name: dag(graph) for name, graph in graphs.items()}
-    if any(map(is_regime_graph, dags.values())):
+    if any(is_regime_graph(graph, study) for graph in dags.values()):
         return dags
     traits = {
-        find_source(study, node): (node, {key: own[key] for key in ("family", "se") if key in own})
+        find_source(study, node): (node, {key: own[key] for key in ("family", *OF_ONE_TRAIT) if key in own})
         for graph in dags.values()
         for node, own in graph.nodes.items()
         if not own.get("latent") and "regimes" not in own
@@ -137,8 +138,6 @@ def _evidence(name: str, result: Any) -> Estimate:
     if result.kind == "correlation":
         independent, *dependent = (own.overall for own in result._record.evidences.values())
         return mixture([independent, mixture(dependent)])
-    if not hasattr(type(result), "log_evidence"):
-        raise InputError(f"'{name}' has events or sampled causes, so its evidence is not known. Use method='loo'.")
     return Estimate(result.log_evidence, result.log_evidence_se)
 
 
@@ -152,7 +151,7 @@ def _other_traits(name: str, part: Part, source: Source | None) -> Any:
     if isinstance(spec, MarkovSpec):
         kept = {rate.key for rate in specify_markov(graph, spec.study).rates} | {"rate"}
         return specify_markov(graph, spec.study, {key: own for key, own in spec.given_priors.items() if key in kept})
-    if nodes := tuple(node for node in spec.nodes if node.name in others):
+    if nodes := tuple(node for node in spec.nodes if node.subject in graph):
         return dataclasses.replace(spec, dag=graph, nodes=nodes)
     raise InputError(
         f"In '{name}' the outcome shares events or unknown values with its discrete causes, so it has no evidence of "

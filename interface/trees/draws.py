@@ -42,9 +42,14 @@ def effect_draws(fit: Any, events: bool) -> Named:
     record = fit._record
     if fit.kind == "regimes":
         return {effect.name: effect.of(record.draws) for effect in record.effects}
-    if fit.kind == "markov":
-        return joined_draws((record if events else record.ordinary).effects(arrow) for arrow in record.spec.arrows)
-    return along(fit.idata if events else fit.ordinary_idata, "effect")
+    slopes = along(fit.idata if events else fit.ordinary_idata, "effect") if fit.kind == "causal" else {}
+    return slopes | rate_effect_draws(fit, events)
+
+
+def rate_effect_draws(fit: Any, events: bool) -> Named:
+    """Of the arrows that act on a discrete trait's rates."""
+    records = [fit._record] if fit.kind == "markov" else getattr(fit._record, "dependences", ())
+    return joined_draws((own if events else own.ordinary).effects(a) for own in records for a in own.spec.arrows)
 
 
 def contrast_draws(fit: Any, events: bool) -> Named:

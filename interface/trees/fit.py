@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from phylocause.causal import answers
 from phylocause.data.study import Study
 from phylocause.graphs.errors import ConvergenceWarning, InputError, warn
 from phylocause.inference.settings import Settings
@@ -149,8 +150,9 @@ class PooledFit(Result[PooledRecord]):
 
     def _judged(self, table: pd.DataFrame, pooled: pd.DataFrame, main: pd.DataFrame) -> pd.DataFrame:
         """`main` is the pooled table with events allowed, which decides the verdict in both analyses."""
-        is_markov = self._first.kind == "markov"
-        is_found = main["log_bf"] > STRONG_LOG_BF if is_markov else (main["low"] > 0) | (main["high"] < 0)
+        is_found = (main["low"] > 0) | (main["high"] < 0)
+        if of_rates := [name for name in draws.rate_effect_draws(self._first, True) if name in main.index]:
+            is_found[of_rates] = main.loc[of_rates, "log_bf"] > STRONG_LOG_BF
         verdicts = {name: own["verdict"].tolist() for name, own in rules.by_row(table)}
         pooled["verdict"] = [rules.pooled_verdict(verdicts[name], is_found[name]) for name in pooled.index]
         # Columns of words or flags describe the graph, and so are the same on every tree.
@@ -262,6 +264,19 @@ class PooledFit(Result[PooledRecord]):
         pooled = rules.pooled_table(rules.stacked({n: own.reset_index(drop=True) for n, own in ordered.items()}))
         flags = dict.fromkeys(first.select_dtypes(bool), bool)
         return self._flagged(pooled.astype(flags).set_axis(first.index))
+
+    def _answers(self, *asked: Any) -> list[answers.Answers]:
+        if self._first.kind != "causal":
+            raise InputError(f"This is a pool of {type(self._first).__name__} results, which have no interventions.")
+        return list(self._each(lambda fit: fit._answers(*asked)).values())
+
+    def do(self, settings: Mapping[str, Any], outcome: str | None = None, *, events: bool = True) -> pd.DataFrame:
+        return self._flagged(answers.intervention_table(self._answers("do", events, settings, outcome), settings))
+
+    def mediation(
+        self, cause: str, outcome: str | None = None, *, between: Any = None, events: bool = True
+    ) -> pd.DataFrame:
+        return self._flagged(answers.mediation_table(self._answers("mediation", events, cause, outcome, between)))
 
     def ancestral_states(self, *args: Any, **options: Any) -> pd.DataFrame:
         """As `predict`, for the ancestor of each `clade`, over the share of trees (`support`) that have it."""

@@ -17,6 +17,7 @@ _MEANINGS = {
     Verdict.REPLICATED: "This proves neither the direction of cause nor freedom from confounding.",
     Verdict.SINGULAR: "The data cannot tell a cause from an accident; the effect may still be real.",
     Verdict.UNSUPPORTED: "This is not evidence of no effect, unless the log Bayes factor is well below zero.",
+    Verdict.UNIDENTIFIED: "A latent trait could account for it, so it must not be read as a causal effect.",
     Verdict.UNTESTED: "Events were not allowed to compete. Fit with events to learn whether it is replicated.",
 }
 

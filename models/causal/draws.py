@@ -1,14 +1,15 @@
 """The draws of one analysis, standardised as the sampler leaves them."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from phylocause.inference.gaussian.passes import Traits, new_traits
-from phylocause.models.causal.spec import Node, Spec
+from phylocause.models.causal.nodes import Node
+from phylocause.models.causal.spec import Spec
 from phylocause.models.markov.causes import Character
 from phylocause.models.markov.states import StateSpace
 from phylocause.models.processes import set_jumps, set_process
@@ -29,13 +30,25 @@ class State:
     parameters: Mapping[str, float]
     events: np.ndarray  # the nodes below branches that have one
     values: Mapping[str, np.ndarray]  # by variable; NaN where a value was integrated out
+    scales: Mapping[str, np.ndarray] = field(default_factory=dict)  # by heavy-tailed node: of each branch's variance
 
     def mean(self, node: Node, values: Mapping[str, np.ndarray]) -> np.ndarray | float:
         return node.mean([self.parameters[parameter.key] for parameter in node.coefficients], values)
 
+    def error(self, node: Node) -> float:
+        """The SD of a liability about its regression and its process."""
+        return self.parameters[node.residual_sd.key] if node.residual_sd else float(bool(node.outcome))
+
+    def cuts(self, node: Node) -> np.ndarray:
+        return np.cumsum([0.0, *(self.parameters[gap.key] for gap in node.gaps)])
+
     def measurements(self, node: Node) -> tuple[np.ndarray, np.ndarray]:
         """Each species' estimate from its own measurements, and its variance: infinite where there are none."""
         trait = node.trait
+        if not trait.observed.any():  # a liability or a latent trait, whose sampled values stand for data
+            return self.values.get(trait.name, trait.value), np.where(
+                self.spec.sampled(trait), self.error(node) ** 2, np.inf
+            )
         if node.within_sd is None:
             return trait.value, np.where(trait.observed, trait.known_variance, np.inf)
         weights = trait.groups[:, 0] / (self.parameters[node.within_sd.key] ** 2 + trait.groups[:, 3])
@@ -49,7 +62,9 @@ class State:
     def response(self, node: Node) -> tuple[np.ndarray, np.ndarray]:
         """The same, with each sampled true value in place of its measurement."""
         (mean, variance), sampled = self.measurements(node), self.spec.sampled(node.trait)
-        return np.nan_to_num(np.where(sampled, self.values[node.name], mean)), np.where(sampled, 0.0, variance)
+        return np.nan_to_num(np.where(sampled, self.values[node.trait.name], mean)), np.where(
+            sampled, self.error(node) ** 2, variance
+        )
 
     def design(self, node: Node) -> np.ndarray:
         """The intercept, the predictors and the response, by tip. Where the node is absent they mean nothing."""
@@ -71,6 +86,7 @@ class State:
             shape,
             value["jump_ratio"] if node.jumps else 0.0,
         )
+        traits.variance[0] *= self.scales.get(node.name, 1.0)
         for spread in node.spreads:
             set_jumps(traits, 0, value[node.sigma.key] ** 2 * value[spread.ratio.key], spread.cause.origins)
         return traits
@@ -136,15 +152,36 @@ class Draws:
         for number in np.linspace(0, total - 1, min(most or total, total)).astype(int):
             chain, snapshot = divmod(number, len(kept))
             values = known.copy()
-            values[owners, tips] = self.unknowns[chain, snapshot]
+            values[owners, tips], scales = np.split(self.unknowns[chain, snapshot], [len(tips)])
             first, stop = np.searchsorted(self._event_draws, chain * draws + kept[snapshot] + np.arange(2))
             yield State(
                 spec,
                 {key: float(value[chain, kept[snapshot]]) for key, value in self.values.items()},
                 self.events[first:stop, 1],
                 {variable.name: row for variable, row in zip(spec.variables, values, strict=True)},
+                {
+                    node.name: row
+                    for node, row in zip(spec.heavy_nodes, scales.reshape(-1, spec.layout.n_nodes), strict=True)
+                },
             )
 
     @cached_property
     def _event_draws(self) -> np.ndarray:
         return np.ascontiguousarray(self.events[:, 0])
+
+
+def with_signs(draws: Draws) -> Draws:
+    """A latent trait and its mirror image fit alike, so each is turned to raise its first outcome.
+
+    A prior that favours one sign has settled the matter already.
+    """
+    spec, values, profiles, unknowns = draws.spec, dict(draws.values), dict(draws.profiles), draws.unknowns
+    for place, node in ((place, node) for place, node in enumerate(spec.nodes) if node.is_latent):
+        outgoing = [slope for _, predictor, slope in spec.arrows if predictor.parts[0][0].name == node.name]
+        turned = [*outgoing, *node.coefficients]
+        if outgoing and all(parameter.is_normal and not parameter.prior.parameters[0] for parameter in turned):
+            sign = np.where(values[outgoing[0].key] < 0, -1.0, 1.0)
+            values |= {parameter.key: sign * values[parameter.key] for parameter in turned}
+            profiles |= {p.key: profiles[p.key] * np.stack([sign, sign**2], -1) for p in turned if p.key in profiles}
+            unknowns[..., np.flatnonzero(spec.unknowns[1] == place)] *= sign[:, snapshots(spec, *draws.shape), None]
+    return replace(draws, values=values, profiles=profiles)

@@ -8,13 +8,17 @@ import pymc as pm
 import pytensor.tensor as pt
 from pymc.exceptions import ImputationWarning
 
-from phylocause.models.causal.spec import Node, Spec
+from phylocause.models.causal.nodes import Node
+from phylocause.models.causal.pymc_parts import PROBIT_SHARE, add_outcome, smoothed_history
+from phylocause.models.causal.spec import Spec
 from phylocause.models.distributions.branch_events import BranchEvents
 from phylocause.models.distributions.parameters import add_parameters
 from phylocause.models.distributions.phylo_markov import PhyloMarkov
 from phylocause.models.distributions.phylo_normal import PhyloNormal
+from phylocause.models.families import THRESHOLD
 from phylocause.models.labels import variable_name
 from phylocause.models.markov.causes import Character
+from phylocause.models.processes import TAIL_DEGREES
 
 
 def build_pymc(spec: Spec) -> pm.Model:
@@ -43,11 +47,47 @@ def build_pymc(spec: Spec) -> pm.Model:
             pm.Deterministic("n_events", events.sum())
         values = {name: v for own in spec.characters for name, v in _character(spec, own, in_units, events).items()}
         for node in spec.nodes:
+            for track in node.tracks:
+                values[track.smoothed.name] = smoothed_history(spec, track, standardised[f"alpha[{node.name}]"])
             mean = node.mean([standardised[parameter.key] for parameter in node.coefficients], values)
-            values[node.name] = _trait(
-                spec, node, mean, pt.zeros(len(spec.layout.tips)) + node.drag(values), in_units, events
-            )
+            mean, options = pt.zeros(len(spec.layout.tips)) + mean, _process(spec, node, in_units, events)
+            if node.outcome is None:
+                values[node.name] = _trait(spec, node, mean, pt.zeros_like(mean) + node.drag(values), in_units, options)
+                continue
+            values[node.trait.name] = _liability(spec, node, mean, in_units, options)
+            if node.name == node.outcome.liabilities[-1]:
+                liabilities = [values[own.trait.name] for own in spec.nodes if own.outcome is node.outcome]
+                values[node.subject] = add_outcome(spec, node, liabilities, [in_units[gap.key] for gap in node.gaps])
     return model
+
+
+def _process(spec: Spec, node: Node, in_units: dict[str, Any], events: Any) -> dict[str, Any]:
+    """The keywords of `PhyloNormal` that say how a node's residual evolves."""
+    options = {"sigma": in_units[node.sigma.key], "process": node.process.name}
+    options |= {node.shape.name: in_units[node.shape.key]} if node.shape else {}
+    options |= {"events": events, "jump_ratio": in_units["jump_ratio"]} if node.jumps else {}
+    further = [in_units[spread.ratio.key] * spread.cause.origins for spread in node.spreads]
+    if node.process.has_heavy_tails:
+        name, half = variable_name(f"branch_scales({node.name})"), TAIL_DEGREES / 2
+        further.append((pm.InverseGamma(name, half, half, shape=spec.layout.n_nodes) - 1) * spec.layout.branches.length)
+        options["process"] = "brownian"
+    return options | ({"branch_jumps": sum(further)} if further else {})
+
+
+def _covering(spec: Spec, node: Node) -> tuple[np.ndarray, dict[str, Any]]:
+    """The species that a node's variable covers, in the study's order, and the keywords that say so."""
+    in_study_order = np.argsort(spec.layout.order)
+    tips = in_study_order[spec.present(node.trait)[in_study_order]]
+    names = [spec.layout.tips[tip] for tip in tips]
+    return tips, {"tips": names, "dims": _species_dimension(spec, variable_name(node.subject), tips)}
+
+
+def _liability(spec: Spec, node: Node, mean: Any, in_units: dict[str, Any], options: dict[str, Any]) -> Any:
+    tips, covering = _covering(spec, node)
+    error = PROBIT_SHARE if node.outcome and node.outcome.family == THRESHOLD else 1.0
+    error = in_units[node.residual_sd.key] if node.residual_sd else error
+    value = PhyloNormal(variable_name(node.trait.name), spec.layout, mean[tips], se=error, **covering, **options)
+    return pt.zeros(len(spec.layout.tips))[tips].set(value)
 
 
 def _character(spec: Spec, character: Character, in_units: dict[str, Any], events: Any) -> dict[str, Any]:
@@ -73,7 +113,7 @@ def _character(spec: Spec, character: Character, in_units: dict[str, Any], event
     return {factor.name: pt.as_tensor(own)[states] if len(unsure) else own[states] for factor, own in levels}
 
 
-def _trait(spec: Spec, node: Node, mean: Any, drag: Any, in_units: dict[str, Any], events: Any) -> Any:
+def _trait(spec: Spec, node: Node, mean: Any, drag: Any, in_units: dict[str, Any], options: dict[str, Any]) -> Any:
     """Add a node's likelihood, and return its standardised true values."""
     trait, name, n_tips = node.trait, variable_name(node.name), len(spec.layout.tips)
     count, group_mean, squares, known = (trait.groups * [1, 1, trait.scale**2, trait.scale**2]).T
@@ -85,14 +125,7 @@ def _trait(spec: Spec, node: Node, mean: Any, drag: Any, in_units: dict[str, Any
     # A species' true value is integrated out, unless an outcome needs it or its individuals differ in their errors.
     is_free = spec.sampled(trait) | (np.bincount(trait.group_tip, minlength=n_tips) > 1)
     of_free = is_free[trait.group_tip]
-    in_study_order = np.argsort(spec.layout.order)
-    tips = in_study_order[spec.present(trait)[in_study_order]]
-    errors = pt.sqrt(variance / count)
-    options = {node.shape.name: in_units[node.shape.key]} if node.shape else {}
-    if node.jumps:
-        options |= {"events": events, "jump_ratio": in_units["jump_ratio"]}
-    if node.spreads:
-        options["branch_jumps"] = sum(in_units[spread.ratio.key] * spread.cause.origins for spread in node.spreads)
+    (tips, covering), errors = _covering(spec, node), pt.sqrt(variance / count)
     if not is_free[tips].all():
         options["observed"] = np.where(is_free, np.nan, trait.in_units(trait.value))[tips]
     with warnings.catch_warnings():
@@ -101,11 +134,8 @@ def _trait(spec: Spec, node: Node, mean: Any, drag: Any, in_units: dict[str, Any
             name,
             spec.layout,
             trait.in_units(mean - drag * ~is_free)[tips],
-            in_units[node.sigma.key],
-            process=node.process.name,
             se=pt.zeros(n_tips)[trait.group_tip].inc(errors * ~of_free)[tips],
-            tips=[spec.layout.tips[tip] for tip in tips],
-            dims=_species_dimension(spec, name, tips),
+            **covering,
             **options,
         )
     true = pt.zeros(n_tips)[tips].set(value)

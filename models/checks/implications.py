@@ -7,7 +7,8 @@ from scipy.special import chdtrc
 from phylocause.graphs.causal.independence import basis_set
 from phylocause.inference.gaussian.gram import gram_of
 from phylocause.models.causal.draws import Draws, State
-from phylocause.models.causal.spec import Node, Spec
+from phylocause.models.causal.nodes import Node
+from phylocause.models.causal.spec import Spec
 from phylocause.models.design import expand
 from phylocause.models.variables import Factor
 
@@ -18,9 +19,11 @@ _STATES = 100
 def implication_table(draws: Draws) -> pd.DataFrame:
     """A row for each claim of the basis set. `p_value` is NaN where it cannot be tested."""
     spec, states, rows = draws.spec, list(draws.states(_STATES)), []
-    nodes = {node.name: node for node in spec.nodes}
-    rank = {name: number for number, name in enumerate(nodes)}
+    nodes = {node.subject: node for node in spec.nodes if node.name == node.subject}
+    rank = {node.subject: number for number, node in enumerate(spec.nodes)}
     for *pair, given in basis_set(spec.dag):
+        if not {*pair, *given} <= set(spec.present_dag):  # about the past, which nothing measures
+            continue
         # The residual of the later trait is independent of all that the model puts before it.
         x, y = sorted(pair, key=lambda name: rank.get(name, -1))
         tests = [_test(state, nodes[y], x, sorted(given)) for state in states] if y in nodes else [(np.nan, np.nan)]
@@ -37,7 +40,7 @@ def holm(p_values: pd.Series) -> pd.Series:
 
 def _columns(spec: Spec, state: State, names: list[str]) -> np.ndarray:
     """[column, tip], with NaN where a value is neither known nor sampled."""
-    variables = {v.name: v for v in spec.variables} | {node.name: node.trait for node in spec.nodes}
+    variables = {v.name: v for v in spec.variables}
     values = {
         v.name: np.where(v.exact | spec.sampled(v), state.values[v.name], np.nan)
         if isinstance(v, Factor)

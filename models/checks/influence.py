@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.special import ndtri
 
 from phylocause.models.causal.draws import Draws
-from phylocause.models.causal.spec import Node
+from phylocause.models.causal.nodes import Node
 from phylocause.models.checks.clade_gram import grams_without
 
 # Nodes times columns squared: each draw holds several arrays of this size.

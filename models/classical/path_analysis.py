@@ -18,7 +18,7 @@ from phylocause.models.classical.path_record import PATH_COLUMNS, PathAnalysis
 from phylocause.models.classical.pgls import PGLS, fit_sample
 from phylocause.models.classical.sample import Sample, complete_variables
 from phylocause.models.design import Predictor, check_design, expand
-from phylocause.models.options import annotate
+from phylocause.models.options import annotate, refuse_latent
 from phylocause.models.processes import find_process
 from phylocause.models.variables import Continuous, Factor
 
@@ -50,6 +50,7 @@ def path_analysis(
     """
     dags, notes = _read_graphs(graphs)
     traits = _shared_traits(dags)
+    refuse_latent(traits, "Path analysis")
     annotate(traits, study, process=process, family=family, reference=reference)
     options = {name: {key: own.get(key) for key in ("family", "reference", "se")} for name, own in traits.nodes.items()}
     for note in notes:

@@ -19,7 +19,7 @@ from phylocause.models.classical.fits import LikelihoodFit, coefficient_table
 from phylocause.models.classical.pooled import PooledRegression, over_trees
 from phylocause.models.classical.sample import Sample, complete_sample
 from phylocause.models.design import check_covariance
-from phylocause.models.options import annotate
+from phylocause.models.options import annotate, refuse_latent
 from phylocause.models.processes import Process, find_process, set_process
 
 
@@ -103,6 +103,7 @@ def pgls(
     if len(outcomes) != 1 or method not in ("ML", "REML"):
         problem = f"has the outcomes {listing(outcomes)}" if len(outcomes) != 1 else f"has no method '{method}'"
         raise InputError(f"This regression {problem}. Give one outcome, as in 'y ~ x', and the method 'ML' or 'REML'.")
+    refuse_latent(graph, "A regression")
     annotate(graph, study, family=family, reference=reference, se=se and {outcomes[0]: se})
     options = {
         name: {key: given.get(key) for key in ("family", "reference", "se")} for name, given in graph.nodes.items()

@@ -139,6 +139,5 @@ class PhyloNormal(pm.Continuous):
             sigma > 0,
             (shape >= 0) & (pt.neq(process, LAMBDA) | (shape <= 1)),
             jump_ratio >= 0,
-            settings[..., 4:] >= 0,
             msg="sigma > 0, 0 <= pagel_lambda <= 1, alpha >= 0, decay >= 0, jump_ratio >= 0",
         )

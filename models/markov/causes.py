@@ -1,7 +1,7 @@
 """The discrete causes of continuous traits, as Markov traits."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -10,8 +10,9 @@ import numpy as np
 
 from phylocause.graphs.errors import InputError
 from phylocause.graphs.layout import Layout
-from phylocause.inference.markov.likelihood import GIVEN, TREE
+from phylocause.inference.markov.likelihood import TREE
 from phylocause.inference.parsimony import parsimony
+from phylocause.models.markov.spec import MarkovSpec
 from phylocause.models.markov.states import StateSpace, joint_space
 from phylocause.models.markov.structures import (
     Structure,
@@ -68,15 +69,30 @@ class Character:
 
 def read_cause(layout: Layout, factor: Factor, options: Mapping[str, Any]) -> Character:
     """Its rates are a nuisance, so beyond three states they are equal by default."""
-    if options.get("rate_classes", 1) != 1:
-        raise InputError(f"'{factor.name}' is a cause, and so cannot have hidden rate classes. Remove `rate_classes`.")
-    length = np.where(layout.branches.second > 0, 0.0, _SHORTEST_TIP).clip(layout.branches.length)
-    roomy = dataclasses.replace(layout, branches=layout.branches._replace(length=length))
+    _require_plain([options])
+    roomy = _with_room(layout)
     space = joint_space(roomy, [factor], [options.get("root", "equal")])
-    if space.root_rule != GIVEN:
-        raise InputError(f"The cause '{factor.name}' needs fixed weights at the root. Use 'equal', or name a state.")
     own = read_structure(factor, options.get("rates") or ("equal" if len(factor.levels) > 3 else None))
     structure = joint_structure([factor], [own], [[]])
     space.require_possible(structure.matrix(np.ones(len(structure.labels))))
     rates = tuple(rate_parameters(layout, structure.labels))
     return Character(space, structure, rates, options.get("events", True) is not False)
+
+
+def joint_cause(spec: MarkovSpec) -> Character:
+    _require_plain([spec.dag.nodes[trait.name] for trait in spec.traits])
+    space = dataclasses.replace(spec.space, layout=_with_room(spec.layout))
+    return Character(space, spec.structure, tuple(spec.rates), spec.has_events)
+
+
+def _require_plain(options: Sequence[Mapping[str, Any]]) -> None:
+    if any(own.get("rate_classes", 1) != 1 or own.get("root") in ("stationary", "fitzjohn") for own in options):
+        raise InputError(
+            "Beside continuous traits, a discrete one can have no hidden `rate_classes`, and needs fixed weights at "
+            "its `root`. Remove those options."
+        )
+
+
+def _with_room(layout: Layout) -> Layout:
+    length = np.where(layout.branches.second > 0, 0.0, _SHORTEST_TIP).clip(layout.branches.length)
+    return dataclasses.replace(layout, branches=layout.branches._replace(length=length))

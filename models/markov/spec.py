@@ -120,7 +120,8 @@ class MarkovSpec:
 
 def is_markov_graph(graph: nx.DiGraph, study: Study) -> bool:
     """All of its traits are discrete, and all of its arrows act along the tree."""
-    if any("regimes" in own or own.get("events") == "shifts" for own in graph.nodes.values()):
+    others = ("regimes", "latent", "trials", "offset")
+    if any(any(map(own.get, others)) or own.get("events") == "shifts" for own in graph.nodes.values()):
         return False
     traits = [(name, own) for name, own in graph.nodes.items() if present_of(study, name) == name]
     has_history = all(timing == "history" for *_, timing in graph.edges(data="timing"))

@@ -18,6 +18,7 @@ from phylocause.graphs.regimes import RegimeMap
 from phylocause.inference.densities import LOG
 from phylocause.models.design import Predictor, check_covariance, check_design, expand
 from phylocause.models.markov.causes import read_cause
+from phylocause.models.options import present_of, refuse_latent
 from phylocause.models.priors import Parameter, Prior, match_priors
 from phylocause.models.processes import PROCESSES, Process, find_process
 from phylocause.models.regimes.painting import Hypothesis, align, paint_column, unpainted
@@ -173,15 +174,28 @@ class RegimeSpec:
         return notes + [f"The covariate '{name}' is each species' mean, taken as exact." for name in sorted(noisy)]
 
 
-def is_regime_graph(graph: nx.DiGraph) -> bool:
-    has_history = any(timing == "history" for *_, timing in graph.edges(data="timing"))
-    return has_history or any(
-        own.get("events") == "shifts" or own.get("rates") in ("shared", "by_regime") for own in graph.nodes.values()
-    )
+def is_regime_graph(graph: nx.DiGraph, study: Study) -> bool:
+    """It asks for free shifts or for maps, or its one continuous outcome has discrete causes acting through history."""
+    nodes = graph.nodes
+    if any(
+        "regimes" in own or own.get("events") == "shifts" or own.get("rates") in ("shared", "by_regime")
+        for own in nodes.values()
+    ):
+        return True
+    if sum(bool(graph.pred[node]) for node in graph) != 1 or any(
+        own.get("latent") or present_of(study, n) != n for n, own in nodes.items()
+    ):
+        return False
+    kinds = {node: is_discrete(study, node, own.get("family"), own.get("se")) for node, own in nodes.items()}
+    arrows = [
+        (kinds[cause], timing == "history", kinds[outcome]) for cause, outcome, timing in graph.edges(data="timing")
+    ]
+    return (True, True, False) in arrows and all(is_factor == is_history for is_factor, is_history, _ in arrows)
 
 
 def specify_regimes(graph: nx.DiGraph, study: Study, priors: Mapping[str, Any] | None = None) -> RegimeSpec:
     """Check a graph of one outcome, whose `history` causes are hypotheses and whose other causes are covariates."""
+    refuse_latent(graph, "A model of regimes")
     outcomes = [node for node in graph if graph.in_degree(node) or not graph.out_degree(node)]
     if len(outcomes) != 1:
         raise InputError(
@@ -239,8 +253,6 @@ def _hypothesis(name: str, options: Mapping[str, Any], study: Study, layout: Lay
     if name == EVENTS:
         raise InputError(f"A hypothesis cannot be named '{EVENTS}', which is the name of the free shifts. Rename it.")
     regimes = options.get("regimes", name)
-    if "regimes" not in options and not is_discrete(study, name, options.get("family"), options.get("se")):
-        raise InputError(f"'{name}' is continuous, so it has no history of regimes. Use timing='present'.")
     if isinstance(regimes, RegimeMap):
         return align(name, regimes, study, layout)
     if not isinstance(regimes, str):

@@ -8,8 +8,8 @@ from phylocause.inference.chains import WARM_UP
 from phylocause.inference.evidence import Estimate, grid_normalisers, log_density_ratio, normal_normalisers, path
 from phylocause.inference.settings import Settings
 from phylocause.models.causal.draws import Draws
+from phylocause.models.causal.nodes import Node
 from phylocause.models.causal.sampler.chains import CausalChains
-from phylocause.models.causal.spec import Node
 from phylocause.models.priors import Parameter, prior_density
 
 # Beyond this, the draws may never have visited the states that explain the data without the arrow.
@@ -32,7 +32,7 @@ def log_bayes_factor(draws: Draws, node: Node, slope: Parameter, settings: Setti
 
     median = float(np.median(values))
     at_median = log_density_ratio(score, information, normalisers, median)
-    width = math.sqrt(node.trait.observed.sum() / np.median(information))
+    width = math.sqrt(node.measured.sum() / np.median(information))
     climbs = _climb(draws, slope, *path(median, width, _PATH_POINTS), settings)
     value, error = float(climbs.mean()) - at_median.value, math.hypot(climbs.std(ddof=1) / 2, at_median.error)
     # Chains that disagree this much have fallen into different modes, and their mean means nothing.

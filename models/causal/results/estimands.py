@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from phylocause.models.causal.draws import Draws
-from phylocause.models.causal.spec import Node
+from phylocause.models.causal.nodes import Node
 
 
 @dataclass(frozen=True, eq=False)

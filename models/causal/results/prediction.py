@@ -2,42 +2,55 @@
 
 import dataclasses
 
+import networkx as nx
 import numpy as np
 import pandas as pd
 
 from phylocause.graphs.errors import InputError, listing
 from phylocause.graphs.layout import Layout
 from phylocause.graphs.tree import plain_name
-from phylocause.inference.gaussian.passes import OTHERS_MEAN, OTHERS_VARIANCE, Traits, draw_states, smooth
-from phylocause.models.causal.draws import Draws
-from phylocause.models.causal.spec import Node
+from phylocause.inference.gaussian.passes import OTHERS_MEAN, OTHERS_VARIANCE, smooth
+from phylocause.models.causal.draws import Draws, State
+from phylocause.models.causal.nodes import Node
+from phylocause.models.causal.spec import Spec
+from phylocause.models.causal.world import Values, World, new_world
+from phylocause.models.markov.causes import Character
 from phylocause.models.summaries import describe
-from phylocause.models.variables import Factor, Variable, apply_transform, find_level
+from phylocause.models.variables import Factor, Variable, apply_transform, find_level, find_source, unmeasured
 
 
-def draw_residuals(layout: Layout, traits: Traits, rng: np.random.Generator) -> np.ndarray:
-    return draw_states(layout.branches, traits, 0, rng.standard_normal((2, layout.n_nodes)))[0]
-
-
-def level_probabilities(draws: Draws, factor: Factor) -> np.ndarray:
-    """[node, level]."""
-    [character] = (own for own in draws.spec.characters if factor in own.factors)
+def _markov_levels(draws: Draws, character: Character, factor: Variable) -> np.ndarray:
     total = sum(space.marginals(**given) for space, given in (state.markov(character) for state in draws.states()))
     levels = character.space.by_level(character.factors.index(factor), total)  # type: ignore[arg-type]
     return levels / levels.sum(axis=1, keepdims=True)
 
 
-def _draw_everywhere(draws: Draws, target: Node, nodes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """The target's true value at the given nodes. An ancestor's causes act on it as a tip's do."""
-    spec, layout, rows = draws.spec, draws.spec.layout, []
+def level_probabilities(draws: Draws, factor: Factor, rng: np.random.Generator) -> np.ndarray:
+    """[node, level]."""
+    spec, tips = draws.spec, draws.spec.layout.branches.tip_nodes
+    for character in (own for own in spec.characters if factor in own.factors):
+        return _markov_levels(draws, character, factor)
+    [outcome] = (own for own in spec.outcomes if own.variable is factor)
+    known, total = factor.exact | spec.sampled(factor), np.zeros((spec.layout.n_nodes, len(factor.levels)))
     for state in draws.states():
-        values = state.draw_levels(rng)
-        for node in spec.nodes[: spec.nodes.index(target) + 1]:
-            residuals = draw_residuals(layout, state.conditioned(node), rng)
-            values[node.name] = state.mean(node, values) + residuals
-            values[node.name][layout.branches.tip_nodes[node.trait.exact]] = node.trait.value[node.trait.exact]
-        rows.append(values[target.name][nodes])
-    return target.trait.in_units(np.array(rows))
+        world = new_world(state, np.arange(len(total)), rng)
+        chances = world.expected(outcome, world.values).T
+        chances[tips[known]] = np.eye(len(factor.levels))[state.values[factor.name][known].astype(int)]
+        total += chances
+    return total / total.sum(axis=1, keepdims=True)
+
+
+def _true_values(world: World, node: Node, values: Values) -> np.ndarray:
+    """[level, place]: a continuous trait in its own units, a count's expectation, or each level's chance."""
+    if node.outcome:
+        return world.expected(node.outcome, values)
+    return node.trait.in_units(world.follow(node.name, values))[None]
+
+
+def _draw_everywhere(draws: Draws, node: Node, places: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """An ancestor's causes act on it as a tip's do."""
+    worlds = (new_world(state, places, rng) for state in draws.states())
+    return np.array([_true_values(world, node, world.values)[0] for world in worlds])
 
 
 def by_species(layout: Layout, table: pd.DataFrame) -> pd.DataFrame:
@@ -50,7 +63,15 @@ def predict_species(draws: Draws, node: Node, rng: np.random.Generator) -> pd.Da
     table = describe(_draw_everywhere(draws, node, layout.branches.tip_nodes, rng), layout.tips)
     # Exact values are given back without rounding noise.
     table.loc[trait.exact] = trait.in_units(trait.value[trait.exact])[:, None] * [1, 0, 1, 1]
-    return by_species(layout, table.assign(measured=trait.observed))
+    return by_species(layout, table.assign(measured=node.measured))
+
+
+def require_ancestors(spec: Spec, name: str) -> None:
+    if lagging := [n.name for n in spec.nodes if n.tracks and nx.has_path(spec.dag, n.name, name)]:
+        raise InputError(
+            f"'{lagging[0]}' follows its cause's history, which is kept only as it affects the tips, so '{name}' has "
+            "no ancestral states. Use timing='present' for those."
+        )
 
 
 def ancestral_states(draws: Draws, node: Node, rng: np.random.Generator) -> pd.DataFrame:
@@ -60,20 +81,42 @@ def ancestral_states(draws: Draws, node: Node, rng: np.random.Generator) -> pd.D
 
 def predict_new(draws: Draws, node: Node, frame: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
     """A row named for a species of the study keeps that species' residual. Any other is a new lineage from the root."""
-    layout = draws.spec.layout
-    causes = {variable.name: variable for predictor in node.predictors for variable, _ in predictor.parts}
-    values = {name: _read_cause(variable, frame) for name, variable in causes.items()}
-    tips = _tips_named(layout, frame)
-    places, deepest = layout.branches.tip_nodes[tips], layout.branches.depth.argmax()
-    rows = []
+    spec, layout = draws.spec, draws.spec.layout
+    causes = {variable.name: variable.label for predictor in node.predictors for variable, _ in predictor.parts}
+    values = {name: _read_cause(spec.variable(label), frame) for name, label in causes.items()}
+    tips, rows = _tips_named(layout, frame), []
+    sizes = {node.subject: _read_sizes(spec, node, frame)}
     for state in draws.states():
-        lineage = state.process(dataclasses.replace(node, spreads=()))
-        lineage.events[:] = 0
-        spread = np.sqrt(smooth(layout.branches, lineage, 0)[1][OTHERS_VARIANCE, deepest])
-        residuals = draw_residuals(layout, state.conditioned(node), rng)[places]
-        new = spread * rng.standard_normal(len(frame))
-        rows.append(state.mean(node, values) + np.where(tips >= 0, residuals, new))
-    return describe(node.trait.in_units(np.array(rows)), frame.index).assign(in_tree=tips >= 0)
+        world = new_world(state, layout.branches.tip_nodes[tips], rng)
+        residuals, errors = {}, {}
+        for part in (own for own in spec.nodes if own.subject == node.subject):
+            new = rng.standard_normal((2, len(frame))) * [[_lineage_sd(state, part)], [state.error(part)]]
+            own = world.residuals[part.name], world.errors[part.name]
+            residuals[part.name], errors[part.name] = np.where(tips >= 0, own, new)
+        rows.append(
+            _true_values(dataclasses.replace(world, residuals=residuals, errors=errors, sizes=sizes), node, values)
+        )
+    if isinstance(node.variable, Factor):
+        table = pd.DataFrame(np.mean(rows, axis=0).T, frame.index, list(node.variable.levels))
+    else:
+        table = describe(np.array(rows)[:, 0], frame.index)
+    return table.assign(in_tree=tips >= 0)
+
+
+def _lineage_sd(state: State, node: Node) -> float:
+    branches = state.spec.layout.branches
+    lineage = state.process(dataclasses.replace(node, spreads=()))
+    lineage.events[:] = 0
+    return float(np.sqrt(smooth(branches, lineage, 0)[1][OTHERS_VARIANCE, branches.depth.argmax()]))
+
+
+def _read_sizes(spec: Spec, node: Node, frame: pd.DataFrame) -> np.ndarray:
+    """Each row's exposure. A binomial's share needs none."""
+    offset = spec.dag.nodes[node.subject].get("offset") or 0.0
+    if isinstance(offset, str) and not offset.strip().isdecimal():
+        column, transform = find_source(spec.study, offset)
+        offset = _read_cause(dataclasses.replace(unmeasured(offset, 0), column=column, transform=transform), frame)
+    return np.exp(np.zeros(len(frame)) + np.asarray(offset, float))
 
 
 def _tips_named(layout: Layout, frame: pd.DataFrame) -> np.ndarray:
@@ -86,6 +129,8 @@ def _tips_named(layout: Layout, frame: pd.DataFrame) -> np.ndarray:
 
 
 def _read_cause(variable: Variable, frame: pd.DataFrame) -> np.ndarray:
+    if not variable.column:
+        raise InputError(f"'{variable.name}' is latent, so no row can give it. Use fit.do to set the other causes.")
     header = variable.name if variable.name in frame else variable.column
     if header not in frame:
         raise InputError(f"The new data have no column '{header}'. They have {listing(frame.columns, 12)}.")
@@ -105,7 +150,7 @@ def _read_cause(variable: Variable, frame: pd.DataFrame) -> np.ndarray:
 def residual_table(draws: Draws, *, standardized: bool) -> pd.DataFrame:
     """Each measurement less its regression, or its z-score given all the other species; both are posterior means."""
     layout, columns = draws.spec.layout, {}
-    for node in draws.spec.nodes:
+    for node in (node for node in draws.spec.nodes if not node.is_latent):
         total, count = np.zeros(len(layout.tips)), 0
         for state in draws.states():
             measured, variance = state.measurements(node)

@@ -3,8 +3,9 @@
 import itertools
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,14 +14,17 @@ from phylocause.inference.diagnostics import Diagnostics
 from phylocause.inference.evidence import Estimate
 from phylocause.inference.settings import Progress, Settings
 from phylocause.models.causal.draws import Draws
+from phylocause.models.causal.nodes import Node
 from phylocause.models.causal.results.bayes_factors import log_bayes_factor
 from phylocause.models.causal.results.estimands import Estimand
 from phylocause.models.causal.results.events import event_table
 from phylocause.models.causal.results.replicates import Replicates, count_between, count_differences, count_replicates
 from phylocause.models.causal.results.verdicts import judge
-from phylocause.models.causal.sampler.chains import sample_spec
-from phylocause.models.causal.spec import Node, Spec
+from phylocause.models.causal.sampler.chains import log_evidence, sample_spec
+from phylocause.models.causal.spec import Spec
 from phylocause.models.labels import with_half_lives
+from phylocause.models.markov.results.record import MarkovRecord, fit_markov
+from phylocause.models.memory import Remembering
 from phylocause.models.priors import information_gains
 from phylocause.models.summaries import describe, parameter_table
 from phylocause.models.verdicts import Judgement, Verdict
@@ -38,11 +42,12 @@ class Analysis:
 
     @cached_property
     def log_bf(self) -> Mapping[str, Estimate]:
-        arrows = self.draws.spec.arrows
-        if not self.diagnostics.converged:
-            return {slope.element: Estimate(math.nan, math.nan) for *_, slope in arrows}  # type: ignore[misc]
+        spec = self.draws.spec
         return self.known.get("log_bf") or {
-            slope.element: log_bayes_factor(self.draws, node, slope, self.settings) for node, _, slope in arrows
+            str(slope.element): log_bayes_factor(self.draws, node, slope, self.settings)
+            if self.diagnostics.converged and slope.element not in spec.unidentified
+            else Estimate(math.nan, math.nan)
+            for node, _, slope in spec.arrows
         }
 
     @cached_property
@@ -58,10 +63,12 @@ class Analysis:
 
 
 @dataclass(frozen=True, eq=False)
-class CausalRecord:
+class CausalRecord(Remembering):
     main: Analysis  # allows events if the model does
     ordinary: Analysis
+    dependences: tuple[MarkovRecord, ...]  # arrows between discrete traits' rates are judged as if they stood alone
     known_judgements: Mapping[str, Judgement] = field(default_factory=dict)
+    known: dict[str, Any] = field(default_factory=dict)
 
     @property
     def spec(self) -> Spec:
@@ -75,7 +82,14 @@ class CausalRecord:
     def problems(self) -> list[str]:
         """Why the fit has not converged; empty if it has."""
         extra = [] if self.ordinary is self.main else self.ordinary.diagnostics.problems
-        return [*self.main.diagnostics.problems, *(f"without events, {problem}" for problem in extra)]
+        rates = [problem for record in self.dependences for problem in record.problems]
+        return [*self.main.diagnostics.problems, *(f"without events, {problem}" for problem in extra), *rates]
+
+    @property
+    def log_evidence(self) -> Estimate:
+        if self.problems:
+            return Estimate(math.nan, math.nan)
+        return Estimate(*self.remember("evidence", lambda: astuple(log_evidence(self.spec, self.settings))))
 
     def analysis(self, events: bool) -> Analysis:
         return self.main if events else self.ordinary
@@ -92,7 +106,7 @@ class CausalRecord:
         """Every pair of levels of every factor."""
         contrasts = []
         for node, factor in itertools.product(self.spec.nodes, self.spec.factors):
-            if self.spec.dag.has_edge(factor.name, node.name):
+            if self.spec.dag.has_edge(factor.name, node.subject):
                 levels = range(len(factor.levels))
                 columns = [
                     np.array([p.parts == ((factor, level),) for p in node.predictors], float) for level in levels
@@ -117,12 +131,28 @@ class CausalRecord:
             (e, limits[e.node, int(e.weights.argmax())] if e.weights.min() >= 0 else replicates)
             for e, replicates in self.contrasts
         ]
-        return {
-            estimand.name: Judgement(Verdict.UNCONVERGED)
-            if self.problems
-            else judge(estimand, self.main.draws, self.ordinary.draws, replicates)
-            for estimand, replicates in cases + contrasts
-        }
+        return {estimand.name: self._judge(estimand, replicates) for estimand, replicates in cases + contrasts}
+
+    def _judge(self, estimand: Estimand, replicates: Replicates) -> Judgement:
+        slopes = (slope for slope, weight in zip(estimand.node.slopes, estimand.weights, strict=True) if weight)
+        if any(slope.element in self.spec.unidentified for slope in slopes):
+            return Judgement(Verdict.UNIDENTIFIED)
+        if self.problems:
+            return Judgement(Verdict.UNCONVERGED)
+        return judge(estimand, self.main.draws, self.ordinary.draws, replicates)
+
+    def verdicts_by_arrow(self) -> dict[tuple[str, str], dict[str, Verdict]]:
+        """For each arrow of the graph, the verdicts of its effects."""
+        found: dict[tuple[str, str], dict[str, Verdict]] = {}
+        for node, predictor, slope in self.spec.arrows:
+            for cause, _ in predictor.parts:
+                name = str(slope.element)
+                found.setdefault((cause.label, node.subject), {})[name] = self.judgements[name].verdict
+        for record in self.dependences:
+            for arrow in record.spec.arrows:
+                cause, outcome = (record.spec.traits[number].name for number in arrow)
+                found[cause, outcome] = dict.fromkeys(record.effects(arrow), record.judgement(arrow).verdict)
+        return found
 
     def _limiting_replicates(self, node: Node, estimand: Estimand) -> Replicates:
         """A level is measured against its reference, and beside the other factors, so either can make it singular."""
@@ -141,7 +171,8 @@ class CausalRecord:
         table["log_bf"] = [analysis.log_bf[name].value for name in table.index]
         table["replicates"] = [analysis.replicates[name].count for name in table.index]
         table["verdict"] = [self.judgements[name].verdict.value for name in table.index]
-        return table.rename_axis("edge")
+        tables = [table, *(record.effect_table(events) for record in self.dependences)]
+        return pd.concat([own for own in tables if len(own)] or tables).rename_axis("edge")
 
     def contrast_table(self, events: bool) -> pd.DataFrame:
         table = self._estimates([estimand for estimand, _ in self.contrasts], self.analysis(events).draws)
@@ -168,6 +199,5 @@ class CausalRecord:
 
 def fit_spec(spec: Spec, settings: Settings, progress: Progress) -> CausalRecord:
     ordinary = Analysis(*sample_spec(spec.without_events(), settings, progress), settings)
-    return CausalRecord(
-        Analysis(*sample_spec(spec, settings, progress), settings) if spec.has_events else ordinary, ordinary
-    )
+    main = Analysis(*sample_spec(spec, settings, progress), settings) if spec.has_events else ordinary
+    return CausalRecord(main, ordinary, tuple(fit_markov(own, settings, progress) for own in spec.dependences))

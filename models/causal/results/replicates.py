@@ -1,5 +1,6 @@
 """How many independent changes in its cause an effect rests on."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +9,8 @@ from phylocause.inference.gaussian.gram import gram_of
 from phylocause.inference.gaussian.passes import D_SHIFT, D_STATE, smooth
 from phylocause.inference.parsimony import parsimony
 from phylocause.models.causal.draws import Draws
-from phylocause.models.causal.spec import Node, Spec
+from phylocause.models.causal.nodes import Node
+from phylocause.models.causal.spec import Spec
 from phylocause.models.variables import Factor
 
 _STATES = 101
@@ -50,7 +52,7 @@ def count_differences(spec: Spec, node: Node, a: tuple[Factor, int], b: tuple[Fa
 
 def _parsimony(spec: Spec, node: Node, allowed: np.ndarray) -> Replicates:
     # A species without the outcome says nothing about the effect, so it cannot add a replicate.
-    allowed = allowed | ~node.trait.observed[:, None]
+    allowed = allowed | ~node.measured[:, None]
     count, states = parsimony(spec.layout.branches, allowed)
     changed = spec.layout.row[states != states[spec.layout.branches.parent]]
     return Replicates(float(count), tuple(np.unique(changed)[:3].tolist()))
@@ -59,21 +61,26 @@ def _parsimony(spec: Spec, node: Node, allowed: np.ndarray) -> Replicates:
 def _effective_branches(draws: Draws, node: Node, index: int) -> Replicates:
     """The median of 1 / sum(h**2), with h each branch's share of the cause's standardised squared change."""
     layout, branches = draws.spec.layout, draws.spec.layout.branches
-    cause = draws.spec.node(min(variable.name for variable in node.predictors[index].continuous))
+    causes = [draws.spec.node(name) for name in sorted(v.label for v in node.predictors[index].continuous)]
+    if any(own.is_latent for own in (node, *causes)):
+        return Replicates(math.nan, ())
     others = [column for column in range(len(node.predictors) + 1) if column != index + 1]
     # A value that was filled in from the outcome is no evidence about the effect.
-    measured = np.all([variable.observed for variable in (node.trait, *node.predictors[index].continuous)], axis=0)
+    measured = np.all([own.measured for own in (node, *causes)], axis=0)
     if measured.sum() <= len(others):
         return Replicates(0.0, ())
     counts, mean_shares = [], np.zeros(layout.n_nodes)
     for state in draws.states(_STATES):
         design = state.design(node)[[*others, index + 1]]
-        traits = state.process(cause)
-        traits.noise[0, measured] = 0.0
+        traits = state.process(causes[0])
+        traits.noise[0, measured] = state.error(causes[0]) ** 2
         gram = gram_of(branches, traits, design)
         traits.value[0] = design[-1] - np.linalg.lstsq(gram[:-1, :-1], gram[:-1, -1])[0] @ design[:-1]
         _, table = smooth(branches, traits, 0)
         change = traits.variance[0] * table[D_STATE] ** 2 + traits.jump[0] * traits.events * table[D_SHIFT] ** 2
+        change[branches.tip_nodes[measured]] += (
+            traits.noise[0, measured] * table[D_STATE, branches.tip_nodes[measured]] ** 2
+        )
         shares = np.bincount(layout.row, change) / change.sum()
         counts.append(1 / (shares @ shares))
         mean_shares[: len(shares)] += shares

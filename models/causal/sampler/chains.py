@@ -1,5 +1,6 @@
 """The causal model's chains."""
 
+import math
 from collections.abc import Mapping
 
 import numpy as np
@@ -7,11 +8,17 @@ import numpy as np
 from phylocause.inference.chains import Chains, across_chains, sparse_rows
 from phylocause.inference.densities import IDENTITY, constrained
 from phylocause.inference.diagnostics import Diagnostics, diagnose_draws
+from phylocause.inference.evidence import Estimate
+from phylocause.inference.marginal import anneal
 from phylocause.inference.settings import Progress, Settings
-from phylocause.models.causal.draws import Draws, snapshots
+from phylocause.models.causal.draws import Draws, snapshots, with_signs
 from phylocause.models.causal.sampler.kernel import Output, run_chain, with_routines
-from phylocause.models.causal.sampler.state import Chain, column_parameters, new_chain, new_problem, scalar_blocks
+from phylocause.models.causal.sampler.start import new_chain
+from phylocause.models.causal.sampler.state import Chain, column_parameters, new_problem, scalar_blocks
 from phylocause.models.causal.spec import Spec
+
+# The standard error to aim for, and the most visits to a node that each chain may spend on it.
+_EVIDENCE_AIM = 0.1, 20_000_000
 
 
 class CausalChains(Chains[Draws]):
@@ -19,6 +26,7 @@ class CausalChains(Chains[Draws]):
         self, spec: Spec, rngs: list[np.random.Generator], cores: int, *, pinned: Mapping[str, float] | None = None
     ) -> None:
         self.spec, self.blocks = spec, scalar_blocks(spec, pinned or {})
+        self.is_pinned = bool(pinned)
         chains = [new_chain(spec, self.blocks, pinned or {}, rng) for rng in rngs]
         self.problem = with_routines(new_problem(spec, self.blocks), chains[0], spec.has_events)
         work = len(spec.nodes) + sum(len(character.space.labels) ** 2 // 4 for character in spec.characters)
@@ -30,6 +38,12 @@ class CausalChains(Chains[Draws]):
         for chain in self.chains:
             chain.coefficients[0, column] = value
 
+    def heat(self, power: float) -> None:
+        """Raise the likelihood to a power. The process of a liability or of a latent trait is part of the prior."""
+        for chain in self.chains:
+            chain.heat[0] = chain.traits.heat[:] = max(power, 1e-30)
+            chain.traits.heat[:-1][[not node.trait.observed.any() for node in self.spec.nodes]] = 1.0
+
     def check(self, draws: Draws) -> Diagnostics:
         return diagnose_draws(draws.in_units, int(draws.diverging.sum()))
 
@@ -39,9 +53,9 @@ class CausalChains(Chains[Draws]):
             np.zeros((count, len(chain.u))),
             np.zeros((count, *chain.coefficients.shape)),
             np.zeros((count, self.spec.layout.n_nodes * self.spec.has_events), np.uint8),
-            np.zeros((count, self.spec.unknowns.shape[1])),
+            np.zeros((count, self.spec.unknowns.shape[1] + chain.scales.size)),
             np.zeros(count),
-            np.zeros((count, len(self.blocks))),
+            np.zeros((count, len(self.blocks) - 1)),
         )
         run_chain(
             self.problem._replace(priors=self.problem.priors.for_thread()), chain, self.tuning, thinning, out, rng
@@ -61,7 +75,7 @@ class CausalChains(Chains[Draws]):
                 values[parameter.key] = coefficients[:, :, 0, column]
             if parameter and parameter.name == "effect":
                 profiles[parameter.key] = coefficients[:, :, 1:, column]
-        return Draws(
+        draws = Draws(
             self.spec,
             values,
             profiles,
@@ -70,6 +84,7 @@ class CausalChains(Chains[Draws]):
             np.array([run.log_likelihood for run in runs]),
             thinning,
         )
+        return draws if self.is_pinned else with_signs(draws)
 
 
 def sample_spec(spec: Spec, settings: Settings, progress: Progress) -> tuple[Draws, Diagnostics]:
@@ -77,3 +92,20 @@ def sample_spec(spec: Spec, settings: Settings, progress: Progress) -> tuple[Dra
     return chains.converge(
         len(spec.layout.tips), settings, progress, "With events" if spec.has_events else "Without events"
     )
+
+
+def log_evidence(spec: Spec, settings: Settings) -> Estimate:
+    """The log marginal likelihood of all the graph's measured traits, in their own units."""
+    found = anneal(CausalChains(spec, settings.generators(5, 4), settings.cores), spec.layout.n_nodes, *_EVIDENCE_AIM)
+    constant = sum(outcome.log_constant for outcome in spec.outcomes)
+    for node in (node for node in spec.nodes if node.trait.observed.any()):
+        trait, sampled = node.trait, spec.sampled(node.trait)
+        # What the kernel leaves out: the normal that stands in for a sampled value, and the scale of its own error.
+        constant += trait.log_jacobian + 0.5 * math.log(2 * math.pi) * sampled.sum()
+        if not node.within_sd:
+            constant -= 0.5 * np.log(2 * math.pi * trait.known_variance[sampled & trait.observed]).sum()
+    for character in spec.characters:
+        constant += np.log(
+            character.space.allowed[np.any([spec.sampled(f) for f in character.factors], axis=0)].sum(axis=1)
+        ).sum()
+    return Estimate(found.value + float(constant), found.error)

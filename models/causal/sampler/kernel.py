@@ -1,7 +1,8 @@
 """One chain of the sampler, compiled.
 
 An iteration updates each block of scalars with the coefficients integrated out, draws the coefficients, and then
-sweeps the events and the unknown causes.
+moves the liabilities, the events, and whatever else is unknown. To estimate the evidence, the likelihood of the data
+can be raised to a power, the heat.
 """
 
 import math
@@ -9,23 +10,25 @@ from typing import NamedTuple
 
 import numpy as np
 
-from phylocause.inference.densities import log_prior, scalar
+from phylocause.inference.densities import NONE, log_prior, scalar
 from phylocause.inference.gaussian.events import sweep
-from phylocause.inference.gaussian.regression import draw_coefficients, profile
+from phylocause.inference.gaussian.regression import draw_coefficients, profile, sum_of_squares
 from phylocause.inference.jit import Pinned, call_shared, inline, kernel, pin, routine, shared, unpin
 from phylocause.inference.samplers import Tuning, block_sampler
+from phylocause.models.causal.sampler.liabilities import RULED_OUT, log_seen, move_liabilities
 from phylocause.models.causal.sampler.likelihood import (
     coefficient_run,
     integrate_node,
     load_node,
+    load_residuals,
     refresh_character,
     refresh_node,
-    residual,
 )
-from phylocause.models.causal.sampler.state import JUMPS, Chain, Problem
+from phylocause.models.causal.sampler.lineages import move_lineages
+from phylocause.models.causal.sampler.state import FAMILY, IS_LATENT, JUMPS, LEVEL, WITHIN_SD, Chain, Problem
 from phylocause.models.causal.sampler.unknowns import sweep_unknowns
 
-_DENSITY, _EVENTS, _UNKNOWNS = range(3)
+_DENSITY, _LIABILITIES, _EVENTS, _UNKNOWNS, _LINEAGES = range(5)
 
 
 class Output(NamedTuple):
@@ -34,8 +37,8 @@ class Output(NamedTuple):
     u: np.ndarray
     coefficients: np.ndarray  # [draw, (value, score, information), column], as `profile` defines the last two
     events: np.ndarray
-    unknowns: np.ndarray
-    log_likelihood: np.ndarray
+    unknowns: np.ndarray  # and then the scales of any heavy-tailed branches
+    log_likelihood: np.ndarray  # what the heat multiplies
     accepted: np.ndarray  # [draw, block]: how many of its proposals were taken
 
 
@@ -51,7 +54,8 @@ def _block_density(pinned: Pinned, job: int) -> float:
     if count <= block < ratio_block:
         # Never kept, since a sweep leaves its messages rescaled.
         refresh_character(problem, chain, block)
-        return total + chain.log_likelihood[0, block] if chain.log_likelihood[0, block] < math.inf else -math.inf
+        total += chain.heat[0] * chain.log_likelihood[0, block]
+        return total if total < math.inf else -math.inf
     if block == ratio_block + 1:
         rate = scalar(problem.priors, chain.u, len(chain.u) - 1)
         for event in range(1, n_events + 1):
@@ -80,6 +84,7 @@ def _copy_likelihoods(chain: Chain, block: int, source: int, target: int) -> Non
     for k in range(len(chain.traits.paired)):
         if block in (k, chain.log_likelihood.shape[1]):
             chain.log_likelihood[target, k] = chain.log_likelihood[source, k]
+            chain.constant[target, k] = chain.constant[source, k]
             for a in range(chain.gram.shape[2]):
                 for b in range(chain.gram.shape[3]):
                     chain.gram[target, k, a, b] = chain.gram[source, k, a, b]
@@ -116,11 +121,35 @@ def _settle(problem: Problem, chain: Chain, k: int, out: Output, draw: int, rng:
     integrate_node(problem, chain, k)
     draw_coefficients(mean, sd, chain.work, rng, value)
     if draw >= 0:
-        out.log_likelihood[draw] += chain.log_likelihood[0, k]
+        if problem.nodes[k, FAMILY] == NONE and not problem.nodes[k, IS_LATENT]:
+            squares = sum_of_squares(chain.gram[0, k], value) / chain.heat[0]
+            out.log_likelihood[draw] += chain.constant[0, k] - 0.5 * squares
         for j in range(own - first):
             recorded = out.coefficients[draw, :, first + j]
             recorded[0] = value[j]
             recorded[1], recorded[2] = profile(chain.gram[0, k], mean, sd, chain.work, j)
+
+
+@inline
+def _other_log_likelihoods(problem: Problem, chain: Chain) -> float:
+    """Of the discrete and counted traits, and of the sampled causes against the normal that takes their place."""
+    count, total = len(chain.traits.paired), 0.0
+    for block in range(count, chain.log_likelihood.shape[1]):
+        total += chain.log_likelihood[0, block]
+    for k in range(count):
+        for tip in range(problem.role.shape[1] if problem.nodes[k, LEVEL] == 1 else 0):
+            total += log_seen(problem, chain, k, tip, chain.values[k, tip]) if problem.is_seen[k, tip] else 0.0
+    for index in range(problem.swept.shape[1]):
+        tip, variable = problem.swept[0, index], problem.swept[1, index]
+        value, chances = chain.values[variable, tip], problem.chances[index]
+        if variable < count:
+            total += 0.5 * value * value
+            if problem.nodes[variable, WITHIN_SD] == NONE:  # otherwise it is among the individuals
+                gap = value - chain.measured[variable, 0, tip] - chain.measured[variable, 2, tip]
+                total -= 0.5 * gap * gap / chain.measured[variable, 1, tip]
+        elif problem.character_of[variable] == NONE and problem.is_factor[variable]:
+            total += RULED_OUT * (1.0 - chances[int(value)])
+    return total
 
 
 @inline
@@ -144,14 +173,18 @@ def with_routines(problem: Problem, chain: Chain, has_events: bool) -> Problem:
     moving = (problem, chain, np.random.default_rng(0))
     problem.routines[_DENSITY] = shared(_block_density, moving)
     problem.routines[_EVENTS] = has_events and shared(_sweep_events, moving)
-    problem.routines[_UNKNOWNS] = problem.unknowns.size and shared(sweep_unknowns, moving)
+    problem.routines[_UNKNOWNS] = problem.swept.size and shared(sweep_unknowns, moving)
+    problem.routines[_LIABILITIES] = (problem.nodes[:-1, FAMILY] != NONE).any() and shared(move_liabilities, moving)
+    has_lineages = problem.nodes[:, IS_LATENT].any() or chain.scales.size or chain.normals.size
+    problem.routines[_LINEAGES] = has_lineages and shared(move_lineages, moving)
     return problem
 
 
 @routine
 def _run(problem: Problem, chain: Chain, tuning: Tuning, thinning: int, out: Output, rng: np.random.Generator) -> None:
-    branches, traits, count = problem.branches, chain.traits, len(chain.traits.paired)
-    has_events, has_unknowns = problem.routines[_EVENTS] != 0, problem.routines[_UNKNOWNS] != 0
+    traits, count, n_unknowns, has_moves = chain.traits, len(chain.traits.paired), problem.unknowns.shape[1], False
+    for move in range(_LIABILITIES, len(problem.routines)):
+        has_moves |= problem.routines[move] != 0
     changed, pinned = True, pin((problem, chain, rng))
     for iteration in range(len(out.u) * thinning):
         draw, is_kept = iteration // thinning, (iteration + 1) % thinning == 0
@@ -161,25 +194,26 @@ def _run(problem: Problem, chain: Chain, tuning: Tuning, thinning: int, out: Out
                 _fresh_density((problem.routines[_DENSITY], pinned, k))
         for block in range(len(problem.blocks) - 1):
             out.accepted[draw, block] += _update_block(pinned, tuning, block)
-        if is_kept or has_events or has_unknowns:
+        if is_kept or has_moves:
             for k in range(count):
                 _settle(problem, chain, k, out, draw if is_kept else -1, rng)
         if is_kept:
+            out.log_likelihood[draw] += _other_log_likelihoods(problem, chain)
             for index in range(len(chain.u)):
                 out.u[draw, index] = chain.u[index]
             for node in range(out.events.shape[1]):
                 out.events[draw, node] = traits.events[node]
-            for index in range(problem.unknowns.shape[1]):
+            for index in range(n_unknowns):
                 out.unknowns[draw, index] = chain.values[problem.unknowns[1, index], problem.unknowns[0, index]]
-        if has_events or has_unknowns:
-            for k in range(count):
-                traits.root[k] = chain.coefficients[1, coefficient_run(problem, k)[0]] ** 2
-                for tip in range(len(branches.tip_nodes)):
-                    traits.value[k, tip] = residual(problem, chain, k, branches.tip_nodes[tip])
-        changed = has_events and call_shared(problem.routines[_EVENTS], pinned, 0) > 0.0
-        if has_unknowns:
-            call_shared(problem.routines[_UNKNOWNS], pinned, 0)
-            changed = True
+            for index in range(chain.scales.size):
+                out.unknowns[draw, n_unknowns + index] = chain.scales[divmod(index, len(traits.events))]
+        changed = False
+        for k in range(count if has_moves else 0):
+            # The root can integrate an intercept out only where the likelihood has its full power.
+            load_residuals(problem, chain, k, chain.heat[0] < 1.0)
+        for move in range(_LIABILITIES, len(problem.routines)):
+            if problem.routines[move]:
+                changed |= call_shared(problem.routines[move], pinned, 0) > 0.0 or move != _EVENTS
 
 
 @kernel

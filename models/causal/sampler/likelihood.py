@@ -1,21 +1,27 @@
 """Each node's likelihood at a chain's current scalars, with its normal coefficients integrated out."""
 
+import math
+
 from phylocause.inference.densities import NONE, scalar
 from phylocause.inference.gaussian.gram import fill_gram
 from phylocause.inference.gaussian.regression import integrate
 from phylocause.inference.jit import call_shared, inline, pin
 from phylocause.models.causal.sampler.state import (
+    FAMILY,
     FIRST_COLUMN,
     FIRST_GROUP,
+    HEAVY,
     JUMPS,
     PROCESS,
+    RESIDUAL_SD,
     SHAPE,
     SIGMA,
     WITHIN_SD,
     Chain,
     Problem,
 )
-from phylocause.models.individuals import pool_individuals
+from phylocause.models.causal.tracks import fill_smoothed
+from phylocause.models.individuals import ABSENT, pool_individuals
 from phylocause.models.markov.sampler.discrete import load_rates
 from phylocause.models.processes import add_jumps, fill_steps
 
@@ -27,12 +33,30 @@ def coefficient_run(problem: Problem, k: int) -> tuple[int, int]:
 
 
 @inline
+def _load_track(problem: Problem, chain: Chain, track: int, alpha: float) -> None:
+    variable, column, work = problem.tracks[track, 1], problem.tracks[track, 2], chain.ellipse[2]
+    fill_smoothed(problem.branches, problem.paths[track], chain.normals[track], alpha, work)
+    for tip in range(len(problem.branches.tip_nodes)):
+        node = problem.branches.tip_nodes[tip]
+        chain.values[variable, tip], chain.columns[column, node] = work[1, node], work[1, node] + problem.shift[column]
+
+
+@inline
 def load_node(problem: Problem, chain: Chain, k: int) -> float:
     """Fill in node k's branches and tips. Returns the log likelihood of its individuals about their species."""
     node = problem.nodes[k]
     jump_ratio = scalar(problem.priors, chain.u, len(chain.u) - 2) if node[JUMPS] else 0.0
     sigma, shape = scalar(problem.priors, chain.u, node[SIGMA]), scalar(problem.priors, chain.u, node[SHAPE])
     fill_steps(problem.branches, chain.traits, k, node[PROCESS], sigma, shape, jump_ratio)
+    chain.rates[k] = sigma * sigma
+    for branch in range(chain.scales.shape[1] if node[HEAVY] != NONE else 0):
+        chain.traits.variance[k, branch] *= chain.scales[node[HEAVY], branch]
+    for track in range(len(problem.tracks)):
+        if problem.tracks[track, 0] == k:
+            _load_track(problem, chain, track, shape)
+    error = 1.0 if node[RESIDUAL_SD] == NONE else scalar(problem.priors, chain.u, node[RESIDUAL_SD]) ** 2
+    for tip in range(problem.role.shape[1] if node[FAMILY] != NONE else 0):
+        chain.traits.noise[k, tip] = math.inf if problem.role[k, tip] == ABSENT else error
     for spread in range(len(problem.origins)):
         if problem.spread_pairs[spread, 0] == k:
             ratio = scalar(problem.priors, chain.u, problem.spread_pairs[spread, 1])
@@ -65,7 +89,11 @@ def refresh_node(problem: Problem, chain: Chain, k: int) -> None:
     log_norm = fill_gram(
         problem.branches, chain.traits, k, chain.columns[first : own + 1], chain.scratch, chain.gram[0, k]
     )
-    chain.log_likelihood[0, k] = individuals - 0.5 * log_norm + integrate_node(problem, chain, k)
+    heat, chain.constant[0, k] = chain.traits.heat[k], individuals - 0.5 * log_norm
+    for a in range(own + 1 - first if heat != 1.0 else 0):
+        for b in range(own + 1 - first):
+            chain.gram[0, k, a, b] *= heat
+    chain.log_likelihood[0, k] = heat * chain.constant[0, k] + integrate_node(problem, chain, k)
 
 
 @inline
@@ -77,10 +105,18 @@ def refresh_character(problem: Problem, chain: Chain, block: int) -> None:
 
 
 @inline
-def residual(problem: Problem, chain: Chain, k: int, node: int) -> float:
-    """A tip's value less its regression. The intercept stays at its prior mean, since the root integrates it out."""
+def residual(problem: Problem, chain: Chain, k: int, node: int, holds_intercept: bool) -> float:
+    """A tip's value less its regression. An intercept not held is at its prior mean, for the root to integrate."""
     first, own = coefficient_run(problem, k)
-    value = chain.columns[own, node] - chain.coefficients[0, first]
+    value = chain.columns[own, node] - chain.coefficients[2 * holds_intercept, first]
     for column in range(first + 1, own):
         value -= chain.coefficients[2, column] * chain.columns[column, node]
     return value
+
+
+@inline
+def load_residuals(problem: Problem, chain: Chain, k: int, holds_intercept: bool) -> None:
+    """Hand the core node k's residuals from its latest coefficients."""
+    chain.traits.root[k] = 0.0 if holds_intercept else chain.coefficients[1, coefficient_run(problem, k)[0]] ** 2
+    for tip in range(len(problem.branches.tip_nodes)):
+        chain.traits.value[k, tip] = residual(problem, chain, k, problem.branches.tip_nodes[tip], holds_intercept)

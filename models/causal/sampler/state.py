@@ -1,7 +1,8 @@
 """A specification as the flat arrays that the compiled sampler reads, and the arrays that one chain changes.
 
-Each continuous node owns a run of columns: its intercept, its predictors, then its own value. Scalars come in blocks:
-one for each node, one for each discrete cause, then the jump ratio, then the event rate.
+Each node owns a run of columns: its intercept, its predictors, then its own value. Scalars come in blocks: one for each
+node, one for each discrete cause, then the jump ratio, then the event rate. The gaps between thresholds come before
+them all, and move with their liabilities.
 """
 
 from collections.abc import Mapping
@@ -11,15 +12,17 @@ import numpy as np
 
 from phylocause.graphs.layout import Branches
 from phylocause.inference.densities import NONE, Priors
-from phylocause.inference.gaussian.gram import new_columns, new_scratch
-from phylocause.inference.gaussian.passes import Traits, new_traits
+from phylocause.inference.gaussian.passes import Traits
 from phylocause.models.causal.spec import Spec
 from phylocause.models.individuals import SAMPLED
-from phylocause.models.markov.sampler.discrete import Discrete, new_discrete
-from phylocause.models.priors import Parameter, prior_table, starting_point
+from phylocause.models.markov.sampler.discrete import Discrete
+from phylocause.models.priors import Parameter, prior_table
+from phylocause.models.variables import Factor
 
 # Columns of `Problem.nodes`. Its extra last row closes the runs of columns and of groups.
-PROCESS, JUMPS, SIGMA, SHAPE, WITHIN_SD, FIRST_COLUMN, FIRST_GROUP = range(7)
+PROCESS, JUMPS, SIGMA, SHAPE, WITHIN_SD, RESIDUAL_SD, FIRST_GAP, IS_LATENT, HEAVY = range(9)
+# Of a liability: its family, its outcome's variable and number of levels, and its own place among those from 1.
+FAMILY, OUTCOME, N_LEVELS, LEVEL, FIRST_COLUMN, FIRST_GROUP = range(9, 15)
 
 
 class Problem(NamedTuple):
@@ -30,11 +33,19 @@ class Problem(NamedTuple):
     blocks: np.ndarray  # the first scalar of each block, then the number of scalars
     scalar_of: np.ndarray  # by column: the scalar that holds a coefficient whose prior is not normal
     parts: np.ndarray  # [column, part] -> variable, level
+    twin: np.ndarray  # by column: the first that has the same parts
     shift: np.ndarray  # by column
     role: np.ndarray  # [node, tip]
     groups: np.ndarray  # as `Continuous.groups`, with the tip appended
     unknowns: np.ndarray  # as `Spec.unknowns`
-    chances: np.ndarray  # [unknown, state]: for a factor, 1 for each state that its character may have there
+    swept: np.ndarray  # the unknowns that are moved one species at a time
+    chances: np.ndarray  # [swept, state]: for a factor, 1 for each state that its character or outcome may have there
+    sizes: np.ndarray  # [node, tip]: an outcome's trials or exposure
+    is_seen: np.ndarray  # [node, tip]: whether that outcome is known
+    scalings: np.ndarray  # [node, (centre, scale)] of that outcome's variable
+    tracks: np.ndarray  # [track, (node, variable, column)]
+    paths: np.ndarray  # [track], as `Track.path`
+    is_factor: np.ndarray  # by variable
     character_of: np.ndarray  # by variable; NONE if it is continuous
     level_of: np.ndarray  # [variable, state of its character]
     spread_pairs: np.ndarray  # [spread, (node, scalar)]
@@ -53,6 +64,15 @@ class Chain(NamedTuple):
     coefficients: np.ndarray  # [(prior mean, prior sd, latest draw), column]
     log_likelihood: np.ndarray  # [(current, saved), node or character], with coefficients integrated out
     gram: np.ndarray  # [(current, saved), node, column, column]
+    constant: np.ndarray  # [(current, saved), node]: the log likelihood, less its sum of squares
+    heat: np.ndarray  # one number: the power of the likelihood
+    counts: np.ndarray  # [node, tip]: an outcome, as `Outcome.count`, under the first of its liabilities
+    rates: np.ndarray  # by node: sigma**2
+    scales: np.ndarray  # [heavy-tailed node, branch]
+    normals: np.ndarray  # [track, 2, branch]
+    ellipse: np.ndarray  # three more such, as scratch
+    origin: tuple[np.ndarray, np.ndarray, np.ndarray]  # where a move of liabilities, scalars and coefficients began
+    ridge: np.ndarray  # [2, column]: scratch for the moves of a latent trait
     event_shares: np.ndarray  # the number of events, then each one's share of the tree
     scratch: np.ndarray
     work: np.ndarray
@@ -64,7 +84,8 @@ def column_parameters(spec: Spec) -> list[Parameter | None]:
 
 
 def scalar_blocks(spec: Spec, pinned: Mapping[str, float]) -> list[list[Parameter]]:
-    blocks = [
+    blocks = [[gap for node in spec.nodes for gap in node.gaps]]
+    blocks += [
         [*node.scales, *(p for p in node.coefficients if not p.is_normal and p.key not in pinned)]
         for node in spec.nodes
     ]
@@ -80,11 +101,20 @@ def new_problem(spec: Spec, blocks: list[list[Parameter]]) -> Problem:
     def find(parameter: Parameter | None) -> int:
         return index.get(parameter.key, NONE) if parameter else NONE
 
-    nodes = np.zeros((len(spec.nodes) + 1, 7), np.int64)
+    nodes = np.zeros((len(spec.nodes) + 1, 15), np.int64)
     products: list[list[tuple[int, int]]] = []
     shifts: list[float] = []
+    tracks: list[tuple[int, int, int]] = []
     for k, node in enumerate(spec.nodes):
-        nodes[k, :FIRST_COLUMN] = node.process.code, node.jumps, *map(find, (node.sigma, node.shape, node.within_sd))
+        own = (node.sigma, node.shape, node.within_sd, node.residual_sd, node.gaps[0] if node.gaps else None)
+        heavy = spec.heavy_nodes.index(node) if node.process.has_heavy_tails else NONE
+        nodes[k, :FAMILY] = node.process.code, node.jumps, *map(find, own), node.is_latent, heavy
+        nodes[k, FAMILY:FIRST_COLUMN] = NONE
+        if outcome := node.outcome:
+            level = outcome.liabilities.index(node.name) + 1
+            nodes[k, FAMILY:FIRST_COLUMN] = outcome.family, place[node.subject], len(outcome.levels), level
+        names = [predictor.parts[0][0].name for predictor in node.predictors]
+        tracks += [(k, place[t.smoothed.name], len(products) + 1 + names.index(t.smoothed.name)) for t in node.tracks]
         products += [[], *([(place[v.name], level) for v, level in p.parts] for p in node.predictors), [(k, NONE)]]
         shifts += [0.0, *(node.shifts * (not node.is_centred)), 0.0]
         nodes[k + 1, FIRST_COLUMN:] = len(products), nodes[k, FIRST_GROUP] + len(node.trait.groups)
@@ -93,8 +123,9 @@ def new_problem(spec: Spec, blocks: list[list[Parameter]]) -> Problem:
         row[: len(product)] = np.reshape(product, (-1, 2))
 
     drags = [(k, drag) for k, node in enumerate(spec.nodes) for drag in node.drags]
-    tips, owners = spec.unknowns
-    width = max((len(character.space.labels) for character in spec.characters), default=0)
+    swept = spec.unknowns[:, np.array([variable.observed.any() for variable in spec.variables])[spec.unknowns[1]]]
+    (tips, owners), n_tips, outcomes = swept, len(spec.layout.tips), [node.outcome for node in spec.nodes]
+    width = max([0, *(len(c.space.labels) for c in spec.characters), *(len(o.levels) for o in spec.outcomes)])
     chances, level_of = np.zeros((len(tips), width)), np.zeros((len(place), width), np.int64)
     character_of = np.full(len(place), NONE)
     for c, space in enumerate(character.space for character in spec.characters):
@@ -102,72 +133,36 @@ def new_problem(spec: Spec, blocks: list[list[Parameter]]) -> Problem:
             own = place[factor.name]
             character_of[own], level_of[own, : len(levels)] = c, levels
             chances[owners == own, : len(levels)] = space.allowed[tips[owners == own]]
+    for factor in (outcome.variable for outcome in spec.outcomes if isinstance(outcome.variable, Factor)):
+        chances[owners == place[factor.name], : len(factor.levels)] = factor.allowed[tips[owners == place[factor.name]]]
     spreads = [(k, spread) for k, node in enumerate(spec.nodes) for spread in node.spreads]
     return Problem(
-        np.zeros(3, np.int64),
+        np.zeros(5, np.int64),
         spec.layout.branches,
         prior_table(scalars),
         nodes,
-        np.cumsum([0, *map(len, blocks)]),
+        np.cumsum(list(map(len, blocks))),
         np.array([find(parameter) for parameter in column_parameters(spec)]),
         parts,
+        np.array([products.index(product) for product in products]),
         np.array(shifts),
         np.array([np.where(spec.sampled(node.trait), SAMPLED, node.trait.observed) for node in spec.nodes], np.uint8),
         np.vstack([np.column_stack([node.trait.groups, node.trait.group_tip]) for node in spec.nodes]),
         np.ascontiguousarray(spec.unknowns),
+        np.ascontiguousarray(swept),
         chances,
+        np.array([outcome.size if outcome else np.ones(n_tips) for outcome in outcomes]),
+        np.array([outcome.variable.exact if outcome else np.ones(n_tips, bool) for outcome in outcomes]),
+        np.array(
+            [(getattr(o and o.variable, "centre", 0.0), getattr(o and o.variable, "scale", 1.0)) for o in outcomes]
+        ),
+        np.array(tracks, np.int64).reshape(-1, 3),
+        np.reshape([track.path for node in spec.nodes for track in node.tracks], (-1, 4, spec.layout.n_nodes)),
+        np.array([isinstance(variable, Factor) for variable in spec.variables]),
         character_of,
         level_of,
         np.array([(k, find(spread.ratio)) for k, spread in spreads], np.int64).reshape(-1, 2),
         np.reshape([spread.cause.origins for _, spread in spreads], (-1, spec.layout.n_nodes)),
         np.array([(k, place[drag.cause]) for k, drag in drags], np.int64).reshape(-1, 2),
         np.reshape([(drag.loading, drag.sampled_cause) for _, drag in drags], (-1, 2, len(spec.layout.tips))),
-    )
-
-
-def new_chain(
-    spec: Spec, blocks: list[list[Parameter]], pinned: Mapping[str, float], rng: np.random.Generator
-) -> Chain:
-    """A chain at a dispersed start. `pinned` holds coefficients at standardised values."""
-    branches, n_tips, count = spec.layout.branches, len(spec.layout.tips), len(spec.nodes)
-    traits, measured = new_traits(branches, count), np.zeros((count, 3, n_tips))
-    discrete = new_discrete(spec.layout, spec.characters, traits.events)
-    values = {n.name: np.where(n.trait.observed, n.trait.value, rng.normal(0, 0.1, n_tips)) for n in spec.nodes}
-    for c, character in enumerate(spec.characters):
-        start = character.structure.matrix(np.array([rate.start for rate in character.rates]))
-        states = character.space.draw_states(start, rng)[branches.tip_nodes]
-        values |= {
-            f.name: own[states] * 1.0 for f, own in zip(character.factors, character.space.level_of, strict=True)
-        }
-        sampled, inside = np.any([spec.sampled(f) for f in character.factors], axis=0), discrete.characters.inside[c]
-        inside[branches.tip_nodes[sampled]] = np.eye(inside.shape[1])[states[sampled]]
-    design = [column for node in spec.nodes for column in (np.ones(n_tips), *node.columns(values), values[node.name])]
-
-    coefficients = np.zeros((3, len(design)))
-    for column, parameter in enumerate(column_parameters(spec)):
-        if parameter and parameter.key in pinned:
-            coefficients[0, column] = pinned[parameter.key]
-        elif parameter and parameter.is_normal:
-            coefficients[:2, column] = parameter.standard_normal()
-
-    for k, node in enumerate(spec.nodes):
-        measured[k, :2] = values[node.name], np.where(node.trait.observed, node.trait.known_variance, np.inf)
-        measured[k, 2] = node.drag(values)
-        traits.noise[k] = np.where(spec.sampled(node.trait), 0.0, measured[k, 1])
-    u = np.array([starting_point(parameter, rng) for block in blocks for parameter in block])
-    width = max(len(node.predictors) for node in spec.nodes) + 2
-    return Chain(
-        traits,
-        discrete,
-        u,
-        np.array(list(values.values())),
-        measured,
-        new_columns(branches, np.array(design)),
-        coefficients,
-        np.zeros((2, count + len(spec.characters))),
-        np.zeros((2, count, width, width)),
-        np.zeros(spec.layout.n_nodes + 1),
-        new_scratch(branches, width),
-        np.zeros((width + 3, width)),
-        np.zeros((2, len(u))),
     )

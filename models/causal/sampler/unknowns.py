@@ -9,7 +9,10 @@ from phylocause.inference.gaussian.passes import close, descend, upward
 from phylocause.inference.jit import Pinned, as_index, inline, routine, unpin
 from phylocause.inference.markov.walk import close_characters, descend_characters
 from phylocause.inference.samplers import slice_sampler
+from phylocause.models.causal.sampler.liabilities import RULED_OUT, draw_seen
 from phylocause.models.causal.sampler.likelihood import coefficient_run, residual
+from phylocause.models.causal.sampler.state import FAMILY, N_LEVELS, OUTCOME
+from phylocause.models.families import BINOMIAL
 from phylocause.models.individuals import ABSENT, SAMPLED
 
 
@@ -39,14 +42,15 @@ def _density(context: tuple[Pinned, int, int], value: float) -> float:
                 drag += problem.drags[index, 0, tip] * stray
         chain.measured[k, 2, tip], estimate = drag, chain.measured[k, 0, tip] + drag
         if problem.role[k, tip] == SAMPLED:
-            total += (chain.values[k, tip] - estimate) ** 2 / chain.measured[k, 1, tip]
+            total += traits.heat[k] * (chain.values[k, tip] - estimate) ** 2 / chain.measured[k, 1, tip]
         else:
             chain.columns[own, node] = estimate
-        traits.value[k, tip] = residual(problem, chain, k, node)
-        total += (traits.value[k, tip] - traits.outside[k, node, 0]) ** 2 / (
-            traits.outside[k, node, 1] + traits.noise[k, tip]
-        )
-    return -0.5 * total
+        traits.value[k, tip] = residual(problem, chain, k, node, chain.heat[0] < 1.0)
+        if problem.nodes[k, OUTCOME] != variable:  # an outcome is proposed from its liabilities' own conditional
+            variance = traits.outside[k, node, 1] + traits.noise[k, tip]
+            total += traits.heat[k] * (traits.value[k, tip] - traits.outside[k, node, 0]) ** 2 / variance
+    # As the likelihood fades, a standard normal takes over from it.
+    return -0.5 * (total + (1.0 - chain.heat[0]) * value * value * (variable < len(traits.paired)))
 
 
 _slice_value = slice_sampler(_density)
@@ -69,15 +73,16 @@ def sweep_unknowns(pinned: Pinned, _: int) -> float:
             descend(branches, traits, k, node, traits.paired[k])
         descend_characters(branches, characters, node)
         tip = as_index(branches.tip[node])
-        while not branches.second[node] and unknown < problem.unknowns.shape[1] and problem.unknowns[0, unknown] == tip:
-            variable = problem.unknowns[1, unknown]
+        while not branches.second[node] and unknown < problem.swept.shape[1] and problem.swept[0, unknown] == tip:
+            variable = problem.swept[1, unknown]
             context = (pinned, variable, tip)
             if variable < count:
                 start = chain.values[variable, tip]
-                width = 3.0 / math.sqrt(
-                    1.0 / traits.outside[variable, node, 1] + 1.0 / chain.measured[variable, 1, tip]
-                )
+                precision = 1.0 / traits.outside[variable, node, 1] + 1.0 / chain.measured[variable, 1, tip]
+                width = 3.0 / math.sqrt(1.0 + chain.heat[0] * (precision - 1.0))
                 _slice_value(context, start, _density(context, start), width, rng)
+            elif problem.character_of[variable] == NONE:
+                _draw_outcome(context, problem.chances[unknown])
             else:
                 _draw_state(context, problem.chances[unknown], rng)
             unknown += 1
@@ -102,11 +107,39 @@ def _draw_state(context: tuple[Pinned, int, int], allowed: np.ndarray, rng: np.r
     best, best_score = as_index(0), -math.inf
     for state in range(len(allowed)):
         if allowed[state]:
-            score = _set_state(context, state) + math.log(
-                characters.outside[c, node, state] / rng.standard_exponential()
-            )
+            prior = chain.heat[0] * math.log(characters.outside[c, node, state])
+            score = _set_state(context, state) + prior - math.log(rng.standard_exponential())
             if not score < best_score:
                 best, best_score = state, score
     _set_state(context, best)
     for state in range(len(allowed)):
         characters.inside[c, node, state] = 1.0 * (state == best)
+
+
+@routine
+def _draw_outcome(context: tuple[Pinned, int, int], allowed: np.ndarray) -> None:
+    """Propose a species' liabilities from its relatives, and its outcome from those. What it causes must accept it."""
+    (problem, chain, rng), variable, tip = unpin(context[0]), context[1], context[2]
+    traits, node, first, saved = chain.traits, problem.branches.tip_nodes[tip], as_index(0), chain.origin[2]
+    while problem.nodes[first, OUTCOME] != variable:
+        first += 1
+    old, old_value, has_levels = (
+        chain.counts[first, tip],
+        chain.values[variable, tip],
+        problem.nodes[first, N_LEVELS] > 0,
+    )
+    before, k = _density(context, old_value), first
+    while k < len(traits.paired) and problem.nodes[k, OUTCOME] == variable:
+        saved[k], sd = chain.values[k, tip], math.sqrt(traits.outside[k, node, 1] + traits.noise[k, tip])
+        chain.values[k, tip] += traits.outside[k, node, 0] - traits.value[k, tip] + sd * rng.standard_normal()
+        k += 1
+    new = draw_seen(context[0], first, tip)
+    shown = new / problem.sizes[first, tip] if problem.nodes[first, FAMILY] == BINOMIAL else new
+    gain = _density(context, (shown - problem.scalings[first, 0]) / problem.scalings[first, 1]) - before
+    gain += chain.heat[0] * RULED_OUT * (allowed[int(old)] - allowed[int(new)]) if has_levels else 0.0
+    if gain > -rng.standard_exponential():
+        chain.counts[first, tip] = new
+        return
+    for own in range(first, k):
+        chain.values[own, tip] = saved[own]
+    _density(context, old_value)

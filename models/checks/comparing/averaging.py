@@ -25,7 +25,7 @@ def average_effects(
     rows = {}
     for name, found in by_name.items():
         if len({effect.references for _, effect in found}) > 1:
-            raise InputError(f"The models measure '{name}' against different levels. Give them one `reference`.")
+            raise InputError(f"The models measure '{name}' on different scales. Use one `reference` and `family`.")
         draws = [effect.draws for _, effect in found]
         shares = [weights[model] * effect.share for model, effect in found]
         total, identified = sum(shares), all(_is_identified(dags[model], effect) for model, effect in found)

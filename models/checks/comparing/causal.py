@@ -9,15 +9,19 @@ Arrays are [event on the species' branch, particle, species], and any of those a
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from scipy.special import ndtr, softmax
 
 from phylocause.inference.importance import log_sum
 from phylocause.inference.markov.likelihood import TREE
 from phylocause.models.causal.draws import Draws, State
-from phylocause.models.causal.spec import Node, Spec
+from phylocause.models.causal.nodes import Node
+from phylocause.models.causal.spec import Spec
 from phylocause.models.checks.comparing.gaussian import Others, given_others, log_normal, pooled
 from phylocause.models.checks.comparing.masks import Source, mask_causal
+from phylocause.models.families import BINOMIAL, SOFTMAX, THRESHOLD
 from phylocause.models.markov.causes import Character
 
 # Particles for all species together, and the fewest and the most for each.
@@ -71,8 +75,47 @@ def _normal_node(walk: _Walk, node: Node, others: Others, jumps: np.ndarray) -> 
     if (sampled := walk.spec.sampled(node.trait)).any():
         share = variance / total
         spread = np.sqrt(variance * (1 - share))
-        walk.settle(node.name, sampled, mean + share * error + spread * walk.rng.standard_normal(walk.shape()))
+        walk.settle(node.trait.name, sampled, mean + share * error + spread * walk.rng.standard_normal(walk.shape()))
     return np.where(node.trait.observed, rest + log_normal(error, total), 0.0)
+
+
+def _liability_node(walk: _Walk, node: Node, others: Others, jumps: np.ndarray) -> np.ndarray:
+    """The log density of an outcome given its causes, once its last liability is reached."""
+    assert node.outcome
+    outcome, variable, shape = node.outcome, node.variable, walk.shape()
+    mean, variance = others.predict([np.ones(1), *node.columns(walk.values)])
+    variance = np.broadcast_to(variance + jumps + walk.state.error(node) ** 2, shape)
+    if outcome.family == THRESHOLD:
+        edges = np.array([-np.inf, *walk.state.cuts(node), np.inf])[:, None, None, None]
+        return _level_node(walk, variable, np.diff(ndtr((edges - mean) / np.sqrt(variance)), axis=0))
+    # Particles for a count are drawn near where it puts the liability, and weighted back.
+    count, size = np.nan_to_num(outcome.count) + 0.5, outcome.size
+    against = size + 1 - count if outcome.family == BINOMIAL else np.inf
+    pull = variance / (variance + 4 / count + 4 / against) * variable.exact * (outcome.family != SOFTMAX)
+    centre = mean + pull * (np.log(count / (against if outcome.family == BINOMIAL else size)) - mean)
+    spread = variance * (1 - pull)
+    drawn = centre + np.sqrt(spread) * walk.rng.standard_normal(shape)
+    z = np.where(walk.own & walk.state.spec.sampled(node.trait), walk.state.values[node.trait.name], drawn)
+    walk.values[node.trait.name] = z
+    if node.name != outcome.liabilities[-1]:
+        return np.zeros(1)
+    if outcome.family == SOFTMAX:
+        own = [walk.values[other.trait.name] for other in walk.spec.nodes if other.outcome is outcome]
+        return _level_node(walk, variable, softmax([np.zeros(shape), *own], axis=0))
+    if (sampled := walk.spec.sampled(variable)).any():
+        walk.settle(variable.name, sampled, outcome.draw(outcome.expected(z[None], 0.0, [], size), size, walk.rng))
+    weight = log_normal(z - mean, variance) - log_normal(z - centre, spread)
+    return np.where(variable.exact, outcome.log_likelihood(z) + weight, 0.0)
+
+
+def _level_node(walk: _Walk, factor: Any, chances: np.ndarray) -> np.ndarray:
+    running = np.cumsum(np.moveaxis(chances, 0, -1) * factor.allowed, axis=-1)
+    walk.settle(factor.name, walk.spec.sampled(factor), _draw_levels(walk, running))
+    return np.log(running[..., -1])
+
+
+def _draw_levels(walk: _Walk, running: np.ndarray) -> np.ndarray:
+    return (running < ((1 - walk.rng.random(walk.shape())) * running[..., -1])[..., None]).sum(axis=3)
 
 
 def _state_chances(state: State, character: Character, choices: int) -> np.ndarray:
@@ -91,7 +134,7 @@ def _state_chances(state: State, character: Character, choices: int) -> np.ndarr
 def _markov_node(walk: _Walk, character: Character, chances: np.ndarray) -> np.ndarray:
     running = np.cumsum(chances * character.space.allowed, axis=2)[:, None]
     if any(walk.spec.sampled(factor).any() for factor in character.factors):
-        states = (running < ((1 - walk.rng.random(walk.shape())) * running[..., -1])[..., None]).sum(axis=3)
+        states = _draw_levels(walk, running)
         for factor, levels in zip(character.factors, character.space.level_of, strict=True):
             walk.settle(factor.name, walk.spec.sampled(factor), levels[states])
     return np.log(running[..., -1])
@@ -111,11 +154,12 @@ def _densities(state: State, targets: list[tuple[Spec, bool]], rng: np.random.Ge
     for spec, is_seen in targets:
         own = (flips == 0) & is_first & is_seen
         values = {variable.name: np.where(variable.exact, variable.value, 0.0) for variable in spec.variables}
+        values |= {t.smoothed.name: state.values[t.smoothed.name] for node in spec.nodes for t in node.tracks}
         walk, total = _Walk(state, spec, values, own, rng), prior
         for character, own_chances in zip(spec.characters, chances, strict=True):
             total = total + _markov_node(walk, character, own_chances)
         for node, regression in zip(spec.nodes, regressions, strict=True):
-            total = total + _normal_node(walk, node, *regression)
+            total = total + (_liability_node if node.outcome else _normal_node)(walk, node, *regression)
         yield log_sum(total.reshape(-1, total.shape[2]), axis=0) - np.log(total.shape[1])
 
 

@@ -74,6 +74,9 @@ def _by_species(part: Part, variable: Variable) -> dict[str, list]:
     if isinstance(variable, Factor):
         tips, levels = np.nonzero(variable.allowed)
         values = np.array(variable.levels)[levels]
+    elif not len(variable.groups):  # a count, whose probability no density can be weighed against
+        tips = np.flatnonzero(variable.observed)
+        values = np.char.mod("%.6f", variable.in_units(variable.value[tips]) + 1)
     else:
         rows = variable.row_group >= 0
         tips, values = variable.group_tip[variable.row_group[rows]], variable.in_units(variable.row_value[rows])

@@ -36,9 +36,20 @@ def mask_space(space: StateSpace, tips: np.ndarray, only: Source | None) -> Stat
 
 
 def mask_causal(spec: Spec, tips: np.ndarray, only: Source | None) -> Spec:
+    outcomes = {}
+    for outcome in spec.outcomes:
+        variable = mask_variable(outcome.variable, tips, only)
+        count = np.where(variable.exact, outcome.count, np.nan)
+        outcomes[outcome] = dataclasses.replace(outcome, variable=variable, count=count)
+    histories = {track.smoothed.name for node in spec.nodes for track in node.tracks}
     return dataclasses.replace(
         spec,
-        nodes=tuple(dataclasses.replace(node, trait=mask_variable(node.trait, tips, only)) for node in spec.nodes),
+        nodes=tuple(
+            dataclasses.replace(
+                node, trait=mask_variable(node.trait, tips, only), outcome=node.outcome and outcomes[node.outcome]
+            )
+            for node in spec.nodes
+        ),
         characters=tuple(dataclasses.replace(own, space=mask_space(own.space, tips, only)) for own in spec.characters),
-        needed=spec.needed if only else {name: needed & ~tips for name, needed in spec.needed.items()},
+        needed={name: own if only or name in histories else own & ~tips for name, own in spec.needed.items()},
     )

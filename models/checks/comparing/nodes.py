@@ -14,8 +14,9 @@ from phylocause.inference.gaussian.gram import gram_matrix, new_columns, new_scr
 from phylocause.inference.importance import Bump, log_sum, normalised
 from phylocause.inference.settings import Settings
 from phylocause.models.causal.draws import State
+from phylocause.models.causal.nodes import Node
 from phylocause.models.causal.sampler.state import scalar_blocks
-from phylocause.models.causal.spec import Node, Spec
+from phylocause.models.causal.spec import Spec
 from phylocause.models.checks.comparing.causal import coefficient_priors, measurements
 from phylocause.models.checks.comparing.gaussian import coefficient_posterior
 from phylocause.models.checks.comparing.parts import CausalPart, MarkovPart
@@ -53,7 +54,7 @@ class NodePart(CausalPart):
     @cached_property
     def evidence(self) -> Estimate:
         """By importance sampling over its few scalars, from a t distribution a little wider than their posterior."""
-        [scalars], values = scalar_blocks(self.spec, {}), self.posterior[0].values
+        [_, scalars], values = scalar_blocks(self.spec, {}), self.posterior[0].values
         u = np.array([unconstrain(p.link, values[p.key].ravel()) for p in scalars])
         bump = Bump(u.mean(axis=1), 1.3 * np.atleast_2d(np.cov(u)))
         points = bump.draw(_EVIDENCE_DRAWS, self.settings.generators(2, 1)[0])
@@ -86,7 +87,9 @@ def _log_likelihood(spec: Spec, parameters: Mapping[str, float]) -> float:
 
 
 def is_separable(spec: object) -> bool:
-    return isinstance(spec, Spec) and not spec.has_events and not spec.unknowns.size
+    return isinstance(spec, Spec) and not (
+        spec.has_events or spec.unknowns.size or spec.heavy_nodes or spec.dependences
+    )
 
 
 class SharedNodes:

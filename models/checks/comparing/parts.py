@@ -89,7 +89,7 @@ def _quiet(*_: object) -> None:
 class CausalPart(Part):
     @property
     def variables(self) -> list[Variable]:
-        return self.spec.variables
+        return self.spec.measured
 
     def _sample(self, spec: Any) -> tuple[Any, list[str]]:
         draws, diagnostics = sample_spec(spec, self.settings, _quiet)
@@ -108,16 +108,27 @@ class CausalPart(Part):
         names = [variable.name for variable in self.variables if source_of(variable) == outcome]
         if any(drag.cause in names for node in self.spec.nodes for drag in node.drags):
             return f"its individuals of '{names[0]}' also explain those of another trait. Leave out `outcome`"
+        for node in self.spec.nodes:
+            if tracked := [track.cause.name for track in node.tracks if track.cause.name in names or not outcome]:
+                return f"the history of '{tracked[0]}' is traced from every species. Give outcome='{node.name}'"
         return ""
 
     def effects(self) -> list[Effect]:
-        return [
+        alone = (
+            self.fitted.dependences
+            if self.fitted
+            else [fit_markov(s, self.settings, _quiet) for s in self.spec.dependences]
+        )
+        return [effect for record in alone for effect in _markov_effects(record, 1.0)] + [
             Effect(
-                str(slope.element),
-                tuple(variable.name for variable, _ in source.parts),
-                node.trait,
+                str(slope.element) + " (optimum)" * any(track.smoothed in source.continuous for track in node.tracks),
+                tuple(variable.label for variable, _ in source.parts),
+                node.variable,
                 self.posterior[0].in_units[slope.key].ravel(),
-                tuple(factor.levels[0] for factor, _ in source.indicators),
+                (
+                    *(f.levels[0] for f, _ in source.indicators),
+                    node.outcome.scale_of(node.name) if node.outcome else "",
+                ),
             )
             for node, predictor, slope in self.spec.arrows
             for source in [getattr(predictor, "source", predictor)]

@@ -4,10 +4,10 @@ import itertools
 
 import numpy as np
 
-from phylocause.inference.chains import WARM_UP, Chains, across_chains, sparse_rows
+from phylocause.inference.chains import Chains, across_chains, sparse_rows
 from phylocause.inference.diagnostics import Diagnostics, diagnose_draws
 from phylocause.inference.evidence import Estimate
-from phylocause.inference.marginal import Annealing
+from phylocause.inference.marginal import anneal
 from phylocause.inference.settings import Progress, Settings
 from phylocause.models.regimes.draws import RegimeDraws
 from phylocause.models.regimes.sampler.kernel import Output, run_regime_chain, with_routines
@@ -16,7 +16,6 @@ from phylocause.models.regimes.spec import RegimeSpec
 
 # An iteration here costs about as much as this many of the causal sampler's, for each node.
 _NODE_COST = 10
-_MOST_KEPT = 1000
 _WATCHED_SHIFTS = 3
 _HISTORIES_KEPT = 100
 
@@ -112,15 +111,7 @@ def sample_regimes(
 
 def log_evidence(spec: RegimeSpec, settings: Settings, error: float, effort: int) -> Estimate:
     """The log marginal likelihood of the data in their own units, to about `error` or `effort` visits to a node."""
-    chains, n_nodes = RegimeChains(spec, settings.generators(2, 4), settings.cores), spec.layout.n_nodes
+    chains = RegimeChains(spec, settings.generators(2, 4), settings.cores)
     chains.keeps_histories = False
-    chains.warm_up()
-
-    def sample(power: float, draws: int) -> np.ndarray:
-        chains.heat(power)
-        chains.warm_up(WARM_UP[1:] if draws > _MOST_KEPT else WARM_UP[:1])
-        thinning = -(-draws // _MOST_KEPT)
-        return chains.sample(draws // thinning, thinning).log_likelihood
-
-    estimate = Annealing(sample, int(np.clip(200_000 // n_nodes, 40, 160))).estimate(error, effort // n_nodes)
+    estimate = anneal(chains, spec.layout.n_nodes, error, effort)
     return Estimate(estimate.value + spec.trait.log_jacobian, estimate.error)

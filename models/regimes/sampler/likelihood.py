@@ -5,7 +5,7 @@ import math
 from phylocause.inference.densities import NONE, scalar
 from phylocause.inference.gaussian.gram import fill_gram
 from phylocause.inference.gaussian.passes import carry, read, write
-from phylocause.inference.gaussian.regression import integrate
+from phylocause.inference.gaussian.regression import integrate, sum_of_squares
 from phylocause.inference.gaussian.shifts import Pull, place
 from phylocause.inference.jit import Pinned, as_flag, as_index, call_shared, inline, unpin
 from phylocause.models.individuals import pool_individuals
@@ -109,12 +109,7 @@ def heated_likelihood(pinned: Pinned, _: int) -> float:
 @inline
 def condition_on_coefficients(problem: Problem, chain: Chain) -> float:
     """After `evaluate`, hand the core the residuals of the latest coefficients, and return their log likelihood."""
-    branches, traits, drawn, squares = problem.branches, chain.traits, chain.coefficients[2], 0.0
-    for a in range(len(drawn) + 1):
-        for b in range(len(drawn) + 1):
-            squares += (
-                (-drawn[a] if a < len(drawn) else 1.0) * chain.gram[0, a, b] * (-drawn[b] if b < len(drawn) else 1.0)
-            )
+    branches, traits, drawn = problem.branches, chain.traits, chain.coefficients[2]
     for tip in range(len(branches.tip_nodes)):
         node = branches.tip_nodes[tip]
         traits.value[0, tip] = chain.columns[-1, node]
@@ -123,4 +118,4 @@ def condition_on_coefficients(problem: Problem, chain: Chain) -> float:
         if problem.places.root_optimum != NONE:  # the core adds the drawn optima itself
             traits.value[0, tip] += traits.outside[0, node, 0]
     _place_shifts(problem, chain, problem.places.root_optimum)
-    return chain.constant[0] - 0.5 * squares
+    return chain.constant[0] - 0.5 * sum_of_squares(chain.gram[0], drawn)

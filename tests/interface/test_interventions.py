@@ -1,0 +1,156 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import ndtr
+
+import phylocause as pc
+from phylocause.models.causal.draws import snapshots
+from phylocause.models.causal.results.interventions import intervene, mediate
+
+pytestmark = pytest.mark.filterwarnings("ignore::phylocause.InputWarning")
+
+SLOPES = {"x -> a": 0.8, "a -> b": -0.6, "x -> b": 0.3, "b -> y": 0.9, "x -> y": 0.4, "c -> x": 0.5, "c -> y": 0.5}
+QUICK = {"seed": 1, "cores": 1}
+
+
+@pytest.fixture(scope="module")
+def linear():
+    study = pc.simulate.traits(pc.simulate.yule(50, seed=1), "; ".join(SLOPES), SLOPES, seed=1)
+    traits = study.traits * [3.0, 0.1, 20.0, 1.0, 7.0] + 5
+    traits.iloc[3, :2] = np.nan
+    return pc.Model("; ".join(SLOPES), pc.Study(study.tree, traits)).fit(**QUICK)
+
+
+@pytest.fixture(scope="module")
+def mixed():
+    """A discrete mediator, and a count."""
+    rng, tree = np.random.default_rng(0), pc.simulate.yule(80, seed=2)
+    x, hours = rng.normal(size=80), rng.uniform(1, 3, 80)
+    m = x + rng.normal(size=80) > 0
+    columns = {"x": x, "m": np.where(m, "yes", "no"), "y": 2 * m + rng.normal(0, 0.5, 80), "hours": hours}
+    study = pc.Study(tree, pd.DataFrame(columns | {"n": rng.poisson(hours * np.exp(1 + x / 2))}, tree.tips))
+    study = pc.Study(tree, study.traits.assign(m=lambda table: table["m"].iloc[1:]))
+    return pc.Model("x -> m -> y; x -> n", study, offset={"n": "log(hours)"}, events=False).fit(**QUICK)
+
+
+def test_path_products_equal_interventions_draw_by_draw(linear):
+    draws, rng = linear._record.main.draws, np.random.default_rng(0)
+    kept = linear.idata["posterior"]["effect"][:, snapshots(draws.spec, *draws.shape)]
+    b = {edge: kept.sel(edge=edge).values.ravel() for edge in SLOPES}
+    indirect = (b["x -> a"] * b["a -> b"] + b["x -> b"]) * b["b -> y"]
+    found = mediate(draws, "x", "y", None, rng)
+    for kind, expected in (("direct", b["x -> y"]), ("indirect", indirect), ("total", indirect + b["x -> y"])):
+        assert found[kind, "x -> y"].draws == pytest.approx(expected)
+    found = intervene(draws, {"x": [1.0, 3.0]}, None, rng)
+    assert found[3.0, "y"].draws - found[1.0, "y"].draws == pytest.approx(2 * (indirect + b["x -> y"]))
+    found = intervene(draws, {"x": [1.0, 3.0], "b": 0.0}, "y", rng)
+    assert found[3.0, 0.0, "y"].draws - found[1.0, 0.0, "y"].draws == pytest.approx(2 * b["x -> y"])
+
+
+def test_setting_a_trait_changes_only_what_it_causes(linear):
+    table = linear.do({"b": linear.study.traits["b"].mean()})
+    assert list(table.index) == ["y"]
+    assert table.loc["y", "mean"] == pytest.approx(
+        linear.study.traits["y"].mean(), abs=0.2 * linear.study.traits["y"].std()
+    )
+    assert linear.do({"y": 0.0}, "c").loc["c", "mean"] == pytest.approx(
+        linear.study.traits["c"].mean(), abs=0.2 * linear.study.traits["c"].std()
+    )
+
+
+def test_a_binary_outcome_and_its_child_are_on_their_own_scales(mixed):
+    table, effects = mixed.do({"x": [-1, 1]}), mixed.effects()["mean"]
+    low, high = table.loc["m[yes]", "mean"]
+    assert (low, high) == pytest.approx((ndtr(-1), ndtr(1)), abs=0.12)
+    assert np.diff(table.loc["y", "mean"]) == pytest.approx((high - low) * effects["m[yes] -> y"], rel=0.03)
+    assert np.log(np.divide(*table.loc["n", "mean"][::-1])) == pytest.approx(2 * effects["x -> n"], rel=0.03)
+    paths = mixed.mediation("x", "y", between=(-1, 1))["mean"]
+    assert paths["direct"] == 0
+    assert paths["indirect"] == pytest.approx(np.diff(table.loc["y", "mean"])[0], rel=0.03)
+    assert mixed.mediation("m", "y").loc["total", "mean"] == pytest.approx(effects["m[yes] -> y"], abs=0.02)
+
+
+def test_mixed_fits_predict_simulate_and_survive_saving(mixed, tmp_path):
+    new = pd.DataFrame({"x": [0.0, 0.0], "hours": [1.0, 10.0]})
+    assert np.divide(*mixed.predict("n", new)["mean"][::-1]) == pytest.approx(10, rel=0.1)
+    assert mixed.predict("m", pd.DataFrame({"x": [-3, 3]}))["yes"].round().tolist() == [0, 1]
+    assert mixed.predict("n")["mean"].mean() == pytest.approx(mixed.study.traits["n"].mean(), rel=0.05)
+    assert mixed.ancestral_states("m")[["no", "yes"]].sum(axis=1).to_numpy() == pytest.approx(1)
+    made = mixed.simulate(50)
+    assert set(np.unique(made["m"])) == {"no", "yes"}
+    assert (made["n"] % 1 == 0).all()
+    loaded = pc.load(mixed.save(tmp_path / "fit.nc"))
+    assert loaded.summary() == mixed.summary()
+    pd.testing.assert_frame_equal(loaded.mediation("x", "y"), mixed.mediation("x", "y"))
+    assert "probit" in loaded.report(tmp_path / "report.html").read_text()
+
+
+def test_a_path_through_a_singular_arrow_says_so():
+    fit = pc.Model("x -> y", pc.simulate.worst_case(seed=1, jump_variance=1000)).fit(**QUICK)
+    assert fit.effects().loc["x -> y", "verdict"] == "singular"
+    assert fit.mediation("x")["singular_arrows"].tolist() == ["x -> y", "", "x -> y"]
+
+
+def test_an_unidentified_effect_is_labelled_everywhere(tmp_path):
+    slopes = {"u -> x": 0.8, "x -> m": 1.0, "m -> y": 1.0, "u -> y": 0.6}
+    study = pc.simulate.traits(pc.simulate.yule(25, seed=1), "; ".join(slopes), slopes, seed=2)
+    model = pc.Model("x -> m; x -> y; x <-> y", study, process="brownian", events=False)
+    fit = model.fit(**QUICK)
+    assert "x -> y (unidentified)" in repr(model)
+    assert fit.effects().loc[["x -> m", "x -> y"], "verdict"].tolist() == ["untested", "unidentified"]
+    assert np.isnan(fit.effects().loc["x -> y", "log_bf"])
+    assert fit.do({"x": 1})["identified"].to_dict() == {"m": True, "y": False}
+    assert not fit.mediation("x", "y")["identified"].any()
+    assert "x -> y is unidentified" in fit.summary()
+    assert "unidentified" in fit.report(tmp_path / "report.html").read_text()
+
+
+def test_pagels_model_within_a_graph_gives_what_it_gives_alone(tmp_path):
+    study = pc.simulate.correlated(pc.simulate.yule(40, seed=7), 8, seed=3)
+    study = pc.Study(study.tree, study.traits.assign(z=np.random.default_rng(0).normal(study.traits["y"] * 2.0)))
+    fit = pc.Model("x -> y -> z", study, timing={"x -> y": "history"}).fit(**QUICK)
+    alone = pc.Model("x -> y", study, timing="history").fit(**QUICK).effects()
+    effects = pc.load(fit.save(tmp_path / "fit.nc")).effects()
+    pd.testing.assert_frame_equal(effects.loc[alone.index, alone.columns], alone)
+    assert effects.loc["y[1] -> z", "low"] < 2 < effects.loc["y[1] -> z", "high"]
+    with pytest.raises(pc.InputError, match="acts on rates"):
+        fit.do({"x": 1})
+
+
+@pytest.mark.parametrize(
+    ("ask", "message"),
+    [
+        (lambda fit: fit.do({"z": 1}), "not one of the traits"),
+        (lambda fit: fit.do({"x": "big"}), "must be set to a number"),
+        (lambda fit: fit.do({"m": "maybe"}), "no level 'maybe'"),
+        (lambda fit: fit.do({"y": 1}), "no outcome"),
+        (lambda fit: fit.do({}), "Say what to set"),
+        (lambda fit: fit.mediation("n", "y"), "No chain"),
+        (lambda fit: fit.mediation("x"), "which trait"),
+        (lambda fit: fit.mediation("x", "y", between=1), "two values"),
+    ],
+)
+def test_a_question_that_cannot_be_answered_is_refused(mixed, ask, message):
+    with pytest.raises(pc.InputError, match=message):
+        ask(mixed)
+
+
+@pytest.mark.parametrize(
+    ("graph", "options", "message"),
+    [
+        ("m -> x", {"family": {"x": "count"}}, "whole numbers from 0"),
+        ("x -> n", {"family": {"n": "binomial"}}, "needs its trials"),
+        ("x -> n", {"trials": {"n": 2}}, "at least its successes"),
+        ("x -> n", {"family": {"n": "binary"}}, "cannot be binary"),
+        ("x -> n", {"family": {"n": "poison"}}, "cannot have the family"),
+        ("x -> m", {"family": {"m": "count"}}, "'m'"),
+        ("x -> m", {"order": {"m": ["yes"]}}, "must name each"),
+        ("x -> m", {"timing": "history"}, "no optimum"),
+        ("x -> n", {"timing": "history", "family": {"n": "count"}}, "no optimum"),
+        ("x -> y", {"timing": "history", "process": "brownian"}, "its process is 'ou'"),
+        ("x -> u", {"latent": "u"}, "a cause of something"),
+    ],
+)
+def test_a_family_or_a_timing_that_does_not_fit_is_refused(mixed, graph, options, message):
+    with pytest.raises(pc.InputError, match=message):
+        pc.Model(graph, mixed.study, **options)
