@@ -4,7 +4,7 @@ import dataclasses
 import itertools
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -24,11 +24,12 @@ class Predictor:
     """A product of continuous variables and of indicators, each for one level of a factor."""
 
     parts: tuple[tuple[Variable, int], ...]
+    via: str = field(default="", kw_only=True)  # the variable that holds its values, if it acts through history
 
     @property
     def name(self) -> str:
         return term_name(
-            [f"{v.name}[{v.levels[level]}]" if isinstance(v, Factor) else v.label for v, level in self.parts]
+            [f"{v.name}[{v.levels[level]}]" if isinstance(v, Factor) else v.name for v, level in self.parts]
         )
 
     @property
@@ -50,6 +51,8 @@ class Predictor:
 
     def column(self, values: Mapping[str, np.ndarray]) -> np.ndarray:
         """The column for the given values of each variable. It works on PyTensor variables too."""
+        if self.via:
+            return values[self.via]
         column = 1.0
         for variable, level in self.parts:
             value = values[variable.name]

@@ -45,11 +45,7 @@ class Continuous:
     row_group: np.ndarray
     # Part of each group's squared standard error, yet its outcomes depend on the value as recorded.
     rounding: float = 0.0
-    stands_for: str = ""  # the trait that users know it by, where that is another
-
-    @property
-    def label(self) -> str:
-        return self.stands_for or self.name
+    stands_for: str = ""  # what users know a liability by
 
     @cached_property
     def observed(self) -> np.ndarray:
@@ -87,10 +83,6 @@ class Factor:
     levels: tuple[str, ...]  # the reference first
     allowed: np.ndarray  # [species, level]
     order: tuple[str, ...] = ()  # the levels from first to last, where numbers or an ordered Categorical rank them
-
-    @property
-    def label(self) -> str:
-        return self.name
 
     @cached_property
     def exact(self) -> np.ndarray:

@@ -22,9 +22,9 @@ def describe_model(spec: Spec) -> str:
 def arrow_names(spec: Spec) -> list[str]:
     names = [
         str(slope.element)
-        + " (through history)" * any(track.smoothed in predictor.continuous for track in node.tracks)
+        + " (through history)" * bool(predictor.via)
         + " (unidentified)" * (slope.element in spec.unidentified)
-        for node, predictor, slope in spec.arrows
+        for _, predictor, slope in spec.arrows
     ]
     pairs = ([own.traits[number].name for number in arrow] for own in spec.dependences for arrow in own.arrows)
     return names + [f"{cause} -> {outcome} (through history)" for cause, outcome in pairs]
@@ -78,9 +78,10 @@ def _node_assumptions(spec: Spec, node: Node) -> list[str]:
     trait, shown = node.trait, node.variable
     notes = trait_assumptions(shown, spec.layout.tips) if isinstance(shown, Continuous) and not node.is_latent else []
     notes += [
-        f"The optimum of '{node.name}' tracks '{track.cause.name}', whose past is taken to be Brownian, at the rate "
-        "that its own contrasts give. The effect is that on the optimum."
-        for track in node.tracks
+        f"The optimum of '{node.name}' tracks '{past.cause.name}', whose past is taken to be "
+        f"{'Markov, with at most one change on a branch' if past.n_levels else 'Brownian'}, at the rates that its own "
+        "data give."
+        for past in dict.fromkeys(track.past for track in node.tracks)
     ]
     for drag in node.drags:
         slope = drag.slope * trait.scale / spec.node(drag.cause).trait.scale

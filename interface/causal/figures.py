@@ -88,7 +88,7 @@ def _draw_slope(axes: Axes, record: CausalRecord, node: Node, index: int, groups
     if len(predictor.parts) == 1 and predictor.indicators:
         [(factor, level)] = predictor.indicators
         shown &= np.isin(factor.value, (0, level))
-        jitter = np.random.default_rng(0).uniform(-0.12, 0.12, len(x))
+        jitter = np.random.default_rng(0).uniform(-0.12, 0.12, len(x)) * (not predictor.via)
         axes.set_xticks([0, 1], [plain(factor.levels[0], 20), plain(factor.levels[level], 20)])
         axes.set_xlabel(plain(factor.name), fontsize=9)
     x, y, jitter, groups = x[shown], y[shown], jitter[shown], groups[shown]

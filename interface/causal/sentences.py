@@ -47,7 +47,7 @@ def findings(record: CausalRecord) -> list[Callout]:
     found = [
         _finding(record, node, predictor, main, ordinary)
         for (node, predictor, _), main, ordinary in rows
-        if not any(own.is_latent for own in (node, *(record.spec.node(v.label) for v in predictor.continuous)))
+        if not any(own.is_latent for own in (node, *(record.spec.node(v.name) for v in predictor.continuous)))
     ]
     if latent := [node.name for node in record.spec.nodes if node.is_latent]:
         detail = "No measurement fixes the scale or the sign of a latent trait, so the priors do."
@@ -62,6 +62,7 @@ def _finding(record: CausalRecord, node: Node, predictor: Predictor, main: pd.Se
     judgement, layout = record.judgements[name], record.spec.layout
     verdict, has_events = judgement.verdict, node.jumps
     outcome = node.outcome.scale_of(node.name) if node.outcome else node.name
+    outcome = f"the optimum of {outcome}" if predictor.via else outcome
     if verdict == Verdict.UNIDENTIFIED:
         detail = (
             f"By the graph, a latent trait could account for any association. The estimate, {interval(main)}, rests on "

@@ -14,8 +14,8 @@ from phylocause.graphs.errors import InputError, listing
 from phylocause.inference.densities import LOG
 from phylocause.models.causal.nodes import Node, new_node, new_spread, node_process
 from phylocause.models.causal.spec import Spec
-from phylocause.models.causal.tracks import Track, brownian_path
-from phylocause.models.design import check_covariance, check_design, expand
+from phylocause.models.causal.tracks import Past, Track, brownian_past, markov_past
+from phylocause.models.design import Predictor, check_covariance, check_design, expand
 from phylocause.models.families import Outcome, counted_outcome, discrete_outcome
 from phylocause.models.markov.causes import Character, joint_cause, read_cause
 from phylocause.models.markov.spec import MarkovSpec, specify_markov
@@ -63,6 +63,7 @@ class _Reader:
     def __init__(self, graph: nx.DiGraph, study: Study) -> None:
         self.graph, self.study, self.layout = graph, study, study_layout(study)
         self.outcomes: dict[str, Outcome] = {}
+        self.pasts: dict[str, Past] = {}
         traits = graph.subgraph(name for name in graph if present_of(study, name) == name)
         self.variables = {name: self._read(name, options) for name, options in sorted(traits.nodes.items())}
         self._check_timings()
@@ -109,17 +110,14 @@ class _Reader:
     def _check_timings(self) -> None:
         for written, name in (edge for edge in self.graph.edges if self._is_history(*edge)):
             cause, outcome = self.variables[present_of(self.study, written)], self.variables[name]
-            if isinstance(cause, Continuous) and (isinstance(outcome, Factor) or name in self.outcomes):
+            if written != cause.name and isinstance(outcome, Continuous):
+                problem = "only discrete traits can act from their past in this way"
+            elif isinstance(cause, Continuous) and (isinstance(outcome, Factor) or name in self.outcomes):
                 problem = f"'{name}' is discrete or a count, so it has no optimum to follow a continuous cause"
             elif name in self.outcomes:
                 problem = f"'{name}' is a count or has 'present' causes too, and a liability has no rates to depend on"
             elif cause.name in self.outcomes or not cause.observed.any() or not outcome.observed.any():
                 problem = f"'{cause.name}' or '{name}' is latent or has a liability, so its history cannot be traced"
-            elif isinstance(cause, Factor) and isinstance(outcome, Continuous):
-                problem = (
-                    f"a discrete cause can set the optimum of '{name}' only where that is the graph's one outcome, and "
-                    "its other causes are continuous, as in pc.mixture_ou"
-                )
             elif any(cause.name in product for product in self.graph.nodes[name].get("products", ())):
                 problem = f"'{cause.name}' is part of a product"
             else:
@@ -149,15 +147,18 @@ class _Reader:
         layout, options, outcome = self.layout, self.graph.nodes[name], self.outcomes.get(name)
         variable, causes = self.variables[name], {c: self.variables[c] for c in self.linked.predecessors(name)}
         present = self.needed[name] | variable.observed
-        tracks = tuple(self._track(cause, name) for c, cause in causes.items() if self._is_history(c, name))
-        process = node_process(name, options, is_liability=bool(outcome), has_history=bool(tracks))
+        lasting = [cause for cause in causes if self._is_history(cause, name)]
+        process = node_process(name, options, is_liability=bool(outcome), has_history=bool(lasting))
         terms = terms_of(self.linked, name)
         hidden = [c for term in terms if len(term) > 1 for c in term if not causes[c].observed.any()]
         if hidden:
             raise InputError(f"The latent '{hidden[0]}' cannot be part of a product or a power. Remove that term.")
         measured_terms = [term for term in terms if causes[term[0]].observed.any()]
-        predictors = expand(name, terms, causes | {track.cause.name: track.smoothed for track in tracks})
-        parts: dict[str, Any] = {"tracks": tracks, "outcome": outcome}
+        predictors = [
+            dataclasses.replace(p, via=f"history({p.name} -> {name})") if p.parts[0][0].name in lasting else p
+            for p in expand(name, terms, causes)
+        ]
+        parts: dict[str, Any] = {"tracks": tuple(self._track(p) for p in predictors if p.via), "outcome": outcome}
         if outcome:
             check_design(unmeasured(name, len(present)), expand(name, measured_terms, causes), variable.observed)
             # A liability needs one level for each species, so a polymorphic cell is sampled.
@@ -188,17 +189,23 @@ class _Reader:
                 jumps,
                 predictors,
                 kind,
-                spreads=tuple(new_spread(c, t.label) for c in origins),
+                spreads=tuple(new_spread(c, t.stands_for or name) for c in origins),
                 **parts,
             )
             for t in traits
         ]
 
-    def _track(self, cause: Any, outcome: str) -> Track:
-        smoothed = unmeasured(f"history({cause.name} -> {outcome})", len(cause.value), cause.name)
-        self.needed[smoothed.name] = np.ones(len(cause.value), bool)
-        smoothed = dataclasses.replace(smoothed, centre=cause.centre, scale=cause.scale)
-        return Track(cause, smoothed, brownian_path(self.layout, cause))
+    def _track(self, predictor: Predictor) -> Track:
+        """All the outcomes of a cause share its one past."""
+        [(cause, level)], n_tips = predictor.parts, len(self.layout.tips)
+        if cause.name not in self.pasts:
+            self.pasts[cause.name] = (
+                markov_past(read_cause(self.layout, cause, self.graph.nodes[cause.name]))
+                if isinstance(cause, Factor)
+                else brownian_past(self.layout, cause)
+            )
+        self.needed[predictor.via] = np.ones(n_tips, bool)
+        return Track(self.pasts[cause.name], level, unmeasured(predictor.via, n_tips))
 
 
 def _link_covarying(

@@ -59,7 +59,7 @@ class Node:
 
     @property
     def name(self) -> str:
-        return self.trait.label
+        return self.trait.stands_for or self.trait.name
 
     @property
     def variable(self) -> Variable:
@@ -150,13 +150,12 @@ def new_node(
     """`parts` are further fields of the node."""
     if not isinstance(jumps, bool | np.bool_):
         raise InputError(f"`events` must be True or False, not {jumps!r}.")
-    name, outcome, time_unit = trait.label, parts.get("outcome"), process.sigma_unit(layout.height)
-    sources = {track.smoothed.name: track.cause for track in parts.get("tracks", ())}
+    name, outcome, time_unit = trait.stands_for or trait.name, parts.get("outcome"), process.sigma_unit(layout.height)
     own_change = contrast_scale(layout, trait.value) if predictors and trait.observed.any() else None
     slopes = []
     for predictor in predictors:
-        unit, causes = trait.scale / predictor.scale, [sources.get(v.name, v) for v in predictor.continuous]
-        sd = _slope_sd(layout, causes, own_change) * (_LIABILITY_SD if outcome else 1.0)
+        unit = trait.scale / predictor.scale
+        sd = _slope_sd(layout, predictor.continuous, own_change) * (_LIABILITY_SD if outcome else 1.0)
         slopes.append(
             Parameter(slope_kind, f"{predictor.name} -> {name}", Prior("Normal", (0.0, sd * unit)), unit=unit)
         )

@@ -9,7 +9,7 @@ import pytensor.tensor as pt
 from pymc.exceptions import ImputationWarning
 
 from phylocause.models.causal.nodes import Node
-from phylocause.models.causal.pymc_parts import PROBIT_SHARE, add_outcome, smoothed_history
+from phylocause.models.causal.pymc_parts import PROBIT_SHARE, add_outcome, add_past, smoothed_history
 from phylocause.models.causal.spec import Spec
 from phylocause.models.distributions.branch_events import BranchEvents
 from phylocause.models.distributions.parameters import add_parameters
@@ -46,9 +46,12 @@ def build_pymc(spec: Spec) -> pm.Model:
             events = BranchEvents("events", spec.layout, in_units["event_rate"])
             pm.Deterministic("n_events", events.sum())
         values = {name: v for own in spec.characters for name, v in _character(spec, own, in_units, events).items()}
+        pasts = {past: add_past(spec, past) for past in spec.pasts}
         for node in spec.nodes:
             for track in node.tracks:
-                values[track.smoothed.name] = smoothed_history(spec, track, standardised[f"alpha[{node.name}]"])
+                values[track.smoothed.name] = smoothed_history(
+                    spec, track, *pasts[track.past], standardised[f"alpha[{node.name}]"]
+                )
             mean = node.mean([standardised[parameter.key] for parameter in node.coefficients], values)
             mean, options = pt.zeros(len(spec.layout.tips)) + mean, _process(spec, node, in_units, events)
             if node.outcome is None:

@@ -11,7 +11,7 @@ import pytensor.tensor as pt
 
 from phylocause.models.causal.nodes import Node
 from phylocause.models.causal.spec import Spec
-from phylocause.models.causal.tracks import FOLLOW, PATH_MEAN, SPREAD, WANDER, Track
+from phylocause.models.causal.tracks import FOLLOW, PATH_MEAN, SPREAD, WANDER, Past, Track
 from phylocause.models.families import BINOMIAL, THRESHOLD
 from phylocause.models.labels import variable_name
 from phylocause.models.variables import Factor
@@ -60,18 +60,36 @@ def _chances(family: int, liabilities: Sequence[Any], gaps: Sequence[Any]) -> An
     return pt.stack([pt.erfc(-edges[0]), *inner, pt.erfc(edges[-1])], axis=1) / 2
 
 
-def smoothed_history(spec: Spec, track: Track, alpha: Any) -> Any:
+def add_past(spec: Spec, past: Past) -> tuple[Any, Any]:
+    """The cause at every node, and the normal numbers for what happens along the branches."""
+    parent, table, k = spec.layout.branches.parent, past.table, past.n_levels
+    normals = pm.Normal(variable_name(f"history({past.cause.name})"), shape=(2, len(parent)))
+    at_nodes, along = normals[0], normals[1]
+    if not k:
+        follow = table[FOLLOW] * (np.arange(len(parent)) > 0)
+        return table[PATH_MEAN] + _inherit(parent, follow, table[SPREAD] * at_nodes), along
+    # Each node's state for every state of an ancestor, which is twice as far up the tree at each step.
+    states = (at_nodes > table.reshape(k, k, -1)).sum(axis=1)
+    while True:
+        states = pt.take_along_axis(states, states[:, parent], axis=0)
+        if not parent.any():
+            return states[0], along
+        parent = parent[parent]
+
+
+def smoothed_history(spec: Spec, track: Track, cause: Any, along: Any, alpha: Any) -> Any:
     """As `tracks.fill_smoothed`, at the tips."""
-    branches, path = spec.layout.branches, track.path
-    normals = pm.Normal(variable_name(track.smoothed.name), shape=(2, spec.layout.n_nodes))
-    is_below = np.arange(spec.layout.n_nodes) > 0
-    cause = path[PATH_MEAN] + _inherit(branches.parent, path[FOLLOW] * is_below, path[SPREAD] * normals[0])
+    branches = spec.layout.branches
     pull = pt.maximum(alpha * branches.length, 1e-12)
     lost = -pt.expm1(-pull)
-    kept = lost / pull
-    wander = pt.sqrt(pt.maximum(branches.length * kept * (1 - lost / 2 - kept), 1e-30)) * path[WANDER] * normals[1]
-    gained = (kept - 1 + lost) * cause[branches.parent] + (1 - kept) * cause + wander
-    return _inherit(branches.parent, (1 - lost) * is_below, gained[0].set(cause[0]))[branches.tip_nodes]
+    if track.past.n_levels:
+        cause, late = 1.0 * pt.eq(cause, track.level), -pt.expm1(-pull * pt.erfc(along / math.sqrt(2)) / 2)
+        gained = (lost - late) * cause[branches.parent] + late * cause
+    else:
+        kept = lost / pull
+        wander = pt.sqrt(pt.maximum(branches.length * kept * (1 - lost / 2 - kept), 1e-30)) * track.past.table[WANDER]
+        gained = (kept - 1 + lost) * cause[branches.parent] + (1 - kept) * cause + wander * along
+    return _inherit(branches.parent, (1 - lost)[0].set(0.0), gained[0].set(cause[0]))[branches.tip_nodes]
 
 
 def _inherit(parent: np.ndarray, share: Any, own: Any) -> Any:

@@ -7,7 +7,7 @@ import xarray as xr
 
 from phylocause.models.causal.draws import State
 from phylocause.models.causal.spec import Spec
-from phylocause.models.causal.tracks import smoothed_path
+from phylocause.models.causal.tracks import smoothed_past
 from phylocause.models.causal.world import new_world
 from phylocause.models.families import BINOMIAL
 from phylocause.models.labels import grouped, variable_name
@@ -22,12 +22,14 @@ def prior_states(spec: Spec, count: int, rng: np.random.Generator) -> Iterator[S
         values = {parameter.key: value for parameter, value in zip(spec.parameters, row, strict=True)}
         hazard = values.get("event_rate", 0.0) * branches.share
         events = np.flatnonzero(rng.exponential(size=len(hazard)) < hazard)
+        normals = {past: rng.standard_normal((2, len(hazard))) for past in spec.pasts}
         paths = {
-            track.smoothed.name: smoothed_path(
-                branches, track.path, rng.standard_normal((2, len(hazard))), values[f"alpha[{node.name}]"]
-            )[branches.tip_nodes]
+            track.smoothed.name: smoothed_past(
+                branches, past.table, normals[past], (past.n_levels, track.level), values[f"alpha[{node.name}]"]
+            )
             for node in spec.nodes
             for track in node.tracks
+            for past in [track.past]
         }
         scales = {node.name: TAIL_DEGREES / rng.chisquare(TAIL_DEGREES, len(hazard)) for node in spec.heavy_nodes}
         yield State(spec, values, events, paths, scales)

@@ -14,6 +14,7 @@ from phylocause.graphs.causal.advice import advice
 from phylocause.graphs.errors import InputError, listing
 from phylocause.graphs.layout import Layout
 from phylocause.models.causal.nodes import Node
+from phylocause.models.causal.tracks import Past
 from phylocause.models.design import Predictor
 from phylocause.models.families import Outcome
 from phylocause.models.markov.causes import Character
@@ -84,6 +85,10 @@ class Spec:
         return np.array(np.nonzero(np.column_stack([self.sampled(variable) for variable in self.variables])))
 
     @property
+    def pasts(self) -> list[Past]:
+        return list(dict.fromkeys(track.past for node in self.nodes for track in node.tracks))
+
+    @property
     def heavy_nodes(self) -> list[Node]:
         return [node for node in self.nodes if node.process.has_heavy_tails]
 
@@ -117,7 +122,7 @@ class Spec:
         return {
             str(slope.element)
             for node, predictor, slope in self.arrows
-            if not all(self.identifies(cause.label, node.subject) for cause, _ in predictor.parts)
+            if not all(self.identifies(cause.name, node.subject) for cause, _ in predictor.parts)
         }
 
     def in_units(self, standardised: Mapping[str, Any]) -> dict[str, Any]:

@@ -10,6 +10,8 @@ from scipy import stats
 
 import causal_twin as twin
 import phylocause as pc
+from phylocause.models.causal.pymc_parts import add_past, smoothed_history
+from phylocause.models.causal.tracks import smoothed_past
 from support import assert_mean, reference_cases, reference_study
 
 pytestmark = pytest.mark.filterwarnings("ignore::phylocause.InputWarning")
@@ -130,6 +132,34 @@ def test_an_optimum_that_tracks_its_cause_has_the_posterior_of_hansen_pienaar_an
     fit = fit_of("x -> y", study(y=CONTINUOUS), more_priors=prior, timing="history", process={"x": "brownian"})
     for name, values in (("effect", effect), ("sigma", sigma), ("alpha", alpha)):
         assert_weighted(posterior(fit, name), values.ravel(), weights)
+
+
+def test_an_optimum_that_tracks_a_discrete_cause_is_as_it_is_with_no_other_outcome():
+    tree, rng = pc.simulate.yule(60, seed=5), np.random.default_rng(5)
+    habit = pc.simulate.correlated(tree, 1, changes=12, seed=2).traits["x"]
+    columns = {"habit": habit, "y": 1.5 * habit + rng.normal(0, 0.5, 60), "z": rng.normal(size=60)}
+    data, normal = pc.Study(tree, pd.DataFrame(columns)), pm.Normal.dist(0, 2)
+    shared, options = {"alpha": pm.LogNormal.dist(2, 0.5)}, {"timing": {"habit -> y": "history"}, "events": False}
+    alone = pc.Model("habit -> y", data, priors=shared | {"optimum": pm.Normal.dist(0, 10)}, **options).fit(seed=1)
+    priors = shared | {"effect": pm.Normal.dist(0, 14), "intercept[z]": normal}
+    within = pc.Model("habit -> y -> z", data, priors=priors, **options).fit(seed=1)
+    expected, found = alone.idata["posterior"]["optimum"].diff("regime"), posterior(within, "effect", "habit")
+    assert abs(float(found.mean())) == pytest.approx(abs(float(expected.mean())), abs=0.3 * float(expected.std()))
+    assert float(found.std()) == pytest.approx(float(expected.std()), rel=0.2)
+    assert within.mediation("habit", "y").loc["total", "mean"] == pytest.approx(float(found.mean()), rel=0.03)
+
+
+@pytest.mark.parametrize("cause", [X, np.array(list("abacbbc"))])
+def test_the_pymc_model_smooths_a_past_as_the_sampler_does(cause):
+    model = pc.Model("x -> y -> z", study(x=cause, y=CONTINUOUS, z=X**2), timing={"x -> y": "history"})
+    spec, normals = model._spec, np.random.default_rng(0).normal(size=(2, 13))
+    with pm.Model() as graph:
+        drawn = add_past(spec, spec.pasts[0])
+    for track in spec.node("y").tracks:
+        found = smoothed_history(spec, track, *drawn, 1.7).eval({graph["history(x)"]: normals}, mode="FAST_COMPILE")
+        levels = (track.past.n_levels, track.level)
+        assert found == pytest.approx(smoothed_past(spec.layout.branches, track.past.table, normals, levels, 1.7))
+    assert "history(x)" in model.pymc.named_vars
 
 
 @pytest.mark.parametrize("has_arrow", [True, False])

@@ -145,8 +145,11 @@ def _changed(world: World, settings: Mapping[str, Any], outcomes: list[Variable]
     values |= {name: np.broadcast_to(value, values[name].shape) * 1.0 for name, value in settings.items()}
     for node in spec.nodes:
         for track in node.tracks:  # the cause has been so for long enough that the outcome has caught up
-            change = values[track.cause.name] - world.values[track.cause.name]
-            values[track.smoothed.name] = world.values[track.smoothed.name] + change
+            name, own = track.cause.name, track.smoothed.name
+            if name in moved and track.past.n_levels:
+                values[own] = 1.0 * (values[name] == track.level)
+            elif name in moved:
+                values[own] = world.values[own] + values[name] - world.values[name]
         is_final = not spec.dag.succ[node.subject] or [node.subject] == [own.name for own in outcomes]
         if node.subject not in moved and moved & set(spec.dag.pred[node.subject]) and not is_final:
             values[node.subject] = world.follow(node.subject, values)

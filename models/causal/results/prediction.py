@@ -82,8 +82,9 @@ def ancestral_states(draws: Draws, node: Node, rng: np.random.Generator) -> pd.D
 def predict_new(draws: Draws, node: Node, frame: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
     """A row named for a species of the study keeps that species' residual. Any other is a new lineage from the root."""
     spec, layout = draws.spec, draws.spec.layout
-    causes = {variable.name: variable.label for predictor in node.predictors for variable, _ in predictor.parts}
-    values = {name: _read_cause(spec.variable(label), frame) for name, label in causes.items()}
+    causes = {variable.name: variable for predictor in node.predictors for variable, _ in predictor.parts}
+    values = {name: _read_cause(variable, frame) for name, variable in causes.items()}
+    values |= {p.via: dataclasses.replace(p, via="").column(values) for p in node.predictors if p.via}
     tips, rows = _tips_named(layout, frame), []
     sizes = {node.subject: _read_sizes(spec, node, frame)}
     for state in draws.states():

@@ -147,7 +147,7 @@ class CausalRecord(Remembering):
         for node, predictor, slope in self.spec.arrows:
             for cause, _ in predictor.parts:
                 name = str(slope.element)
-                found.setdefault((cause.label, node.subject), {})[name] = self.judgements[name].verdict
+                found.setdefault((cause.name, node.subject), {})[name] = self.judgements[name].verdict
         for record in self.dependences:
             for arrow in record.spec.arrows:
                 cause, outcome = (record.spec.traits[number].name for number in arrow)

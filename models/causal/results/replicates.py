@@ -61,7 +61,7 @@ def _parsimony(spec: Spec, node: Node, allowed: np.ndarray) -> Replicates:
 def _effective_branches(draws: Draws, node: Node, index: int) -> Replicates:
     """The median of 1 / sum(h**2), with h each branch's share of the cause's standardised squared change."""
     layout, branches = draws.spec.layout, draws.spec.layout.branches
-    causes = [draws.spec.node(name) for name in sorted(v.label for v in node.predictors[index].continuous)]
+    causes = [draws.spec.node(name) for name in sorted(v.name for v in node.predictors[index].continuous)]
     if any(own.is_latent for own in (node, *causes)):
         return Replicates(math.nan, ())
     others = [column for column in range(len(node.predictors) + 1) if column != index + 1]

@@ -35,7 +35,8 @@ def coefficient_run(problem: Problem, k: int) -> tuple[int, int]:
 @inline
 def _load_track(problem: Problem, chain: Chain, track: int, alpha: float) -> None:
     variable, column, work = problem.tracks[track, 1], problem.tracks[track, 2], chain.ellipse[2]
-    fill_smoothed(problem.branches, problem.paths[track], chain.normals[track], alpha, work)
+    past, levels = problem.tracks[track, 3], (problem.tracks[track, 4], problem.tracks[track, 5])
+    fill_smoothed(problem.branches, problem.pasts[past], chain.normals[past], levels, alpha, work)
     for tip in range(len(problem.branches.tip_nodes)):
         node = problem.branches.tip_nodes[tip]
         chain.values[variable, tip], chain.columns[column, node] = work[1, node], work[1, node] + problem.shift[column]

@@ -1,4 +1,4 @@
-"""Moves of what is unknown along the branches: latent traits, heavy tails, and the paths of causes."""
+"""Moves of what is unknown along the branches: latent traits, heavy tails, and the pasts of causes."""
 
 import math
 
@@ -43,24 +43,34 @@ def _scale_branches(pinned: Pinned, k: int) -> None:
 
 
 @routine
-def _turn_path(pinned: Pinned, track: int) -> None:
-    """Elliptical slice sampling of a path's normal numbers (Murray, Adams & MacKay 2010)."""
-    problem, chain, rng = unpin(pinned)
-    k, normals, (old, fresh) = problem.tracks[track, 0], chain.normals[track], (chain.ellipse[0], chain.ellipse[1])
+def _followers_density(pinned: Pinned, past: int) -> float:
+    """The log likelihood of the traits that track a cause."""
+    (problem, chain, _), total, done = unpin(pinned), 0.0, NONE
+    for track in range(len(problem.tracks)):
+        k = problem.tracks[track, 0]
+        if problem.tracks[track, 3] == past and k != done:
+            load_node(problem, chain, k)
+            load_residuals(problem, chain, k, chain.heat[0] < 1.0)
+            total, done = total + upward(problem.branches, chain.traits, k), k
+    return chain.heat[0] * total
+
+
+@routine
+def _turn_past(pinned: Pinned, past: int) -> None:
+    """Elliptical slice sampling of a past's normal numbers (Murray, Adams & MacKay 2010)."""
+    _, chain, rng = unpin(pinned)
+    normals, old, fresh = chain.normals[past], chain.ellipse[0], chain.ellipse[1]
     for row in range(2):
         for node in range(normals.shape[1]):
             old[row, node], fresh[row, node] = normals[row, node], rng.standard_normal()
-    level = chain.heat[0] * upward(problem.branches, chain.traits, k) - rng.standard_exponential()
-    angle = 2.0 * math.pi * rng.random()
+    level, angle = _followers_density(pinned, past) - rng.standard_exponential(), 2.0 * math.pi * rng.random()
     low, high = angle - 2.0 * math.pi, angle
     for shrink in range(_MOST_SHRINKS + 1):
         angle *= shrink < _MOST_SHRINKS
         for row in range(2):
             for node in range(normals.shape[1]):
                 normals[row, node] = old[row, node] * math.cos(angle) + fresh[row, node] * math.sin(angle)
-        load_node(problem, chain, k)
-        load_residuals(problem, chain, k, chain.heat[0] < 1.0)
-        if chain.heat[0] * upward(problem.branches, chain.traits, k) > level:
+        if _followers_density(pinned, past) > level:
             return
         low, high = (angle, high) if angle < 0.0 else (low, angle)
         angle = low + (high - low) * rng.random()
@@ -74,6 +84,6 @@ def move_lineages(pinned: Pinned, _: int) -> float:
             move_latent(pinned, as_index(k))
         if problem.nodes[k, HEAVY] != NONE:
             _scale_branches(pinned, as_index(k))
-    for track in range(len(problem.tracks)):
-        _turn_path(pinned, as_index(track))
+    for past in range(len(problem.pasts)):
+        _turn_past(pinned, as_index(past))
     return 0.0

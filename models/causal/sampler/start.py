@@ -55,7 +55,7 @@ def new_chain(
         measured[k, :2] = values[node.trait.name], np.where(node.trait.observed, node.trait.known_variance, np.inf)
         measured[k, 2] = node.drag(values)
         traits.noise[k] = np.where(spec.sampled(node.trait), 0.0, measured[k, 1])
-    n_tracks, n_nodes = sum(len(node.tracks) for node in spec.nodes), spec.layout.n_nodes
+    n_pasts, n_nodes = len(spec.pasts), spec.layout.n_nodes
     width = max(len(node.predictors) for node in spec.nodes) + 2
     return Chain(
         traits,
@@ -72,8 +72,8 @@ def new_chain(
         counts,
         np.zeros(count),
         np.ones((len(spec.heavy_nodes), n_nodes)),
-        rng.standard_normal((n_tracks, 2, n_nodes)),
-        np.zeros((3, 2, n_nodes * bool(n_tracks))),
+        rng.standard_normal((n_pasts, 2, n_nodes)),
+        np.zeros((3, 2, n_nodes * bool(n_pasts))),
         (np.zeros(n_tips), np.zeros(len(u)), np.zeros(len(design))),
         np.zeros((2, len(design))),
         np.zeros(n_nodes + 1),

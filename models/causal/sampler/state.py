@@ -43,8 +43,8 @@ class Problem(NamedTuple):
     sizes: np.ndarray  # [node, tip]: an outcome's trials or exposure
     is_seen: np.ndarray  # [node, tip]: whether that outcome is known
     scalings: np.ndarray  # [node, (centre, scale)] of that outcome's variable
-    tracks: np.ndarray  # [track, (node, variable, column)]
-    paths: np.ndarray  # [track], as `Track.path`
+    tracks: np.ndarray  # [track, (node, variable, column, past, number of levels, level)]
+    pasts: np.ndarray  # each as `Past.table`
     is_factor: np.ndarray  # by variable
     character_of: np.ndarray  # by variable; NONE if it is continuous
     level_of: np.ndarray  # [variable, state of its character]
@@ -69,7 +69,7 @@ class Chain(NamedTuple):
     counts: np.ndarray  # [node, tip]: an outcome, as `Outcome.count`, under the first of its liabilities
     rates: np.ndarray  # by node: sigma**2
     scales: np.ndarray  # [heavy-tailed node, branch]
-    normals: np.ndarray  # [track, 2, branch]
+    normals: np.ndarray  # [past, 2, branch]
     ellipse: np.ndarray  # three more such, as scratch
     origin: tuple[np.ndarray, np.ndarray, np.ndarray]  # where a move of liabilities, scalars and coefficients began
     ridge: np.ndarray  # [2, column]: scratch for the moves of a latent trait
@@ -104,7 +104,7 @@ def new_problem(spec: Spec, blocks: list[list[Parameter]]) -> Problem:
     nodes = np.zeros((len(spec.nodes) + 1, 15), np.int64)
     products: list[list[tuple[int, int]]] = []
     shifts: list[float] = []
-    tracks: list[tuple[int, int, int]] = []
+    tracks: list[tuple[int, ...]] = []
     for k, node in enumerate(spec.nodes):
         own = (node.sigma, node.shape, node.within_sd, node.residual_sd, node.gaps[0] if node.gaps else None)
         heavy = spec.heavy_nodes.index(node) if node.process.has_heavy_tails else NONE
@@ -113,9 +113,11 @@ def new_problem(spec: Spec, blocks: list[list[Parameter]]) -> Problem:
         if outcome := node.outcome:
             level = outcome.liabilities.index(node.name) + 1
             nodes[k, FAMILY:FIRST_COLUMN] = outcome.family, place[node.subject], len(outcome.levels), level
-        names = [predictor.parts[0][0].name for predictor in node.predictors]
-        tracks += [(k, place[t.smoothed.name], len(products) + 1 + names.index(t.smoothed.name)) for t in node.tracks]
-        products += [[], *([(place[v.name], level) for v, level in p.parts] for p in node.predictors), [(k, NONE)]]
+        columns = {predictor.via: len(products) + 1 + j for j, predictor in enumerate(node.predictors)}
+        for past, level, name in ((track.past, track.level, track.smoothed.name) for track in node.tracks):
+            tracks.append((k, place[name], columns[name], spec.pasts.index(past), past.n_levels, level))
+        own_parts = ([(p.via, NONE)] if p.via else [(v.name, level) for v, level in p.parts] for p in node.predictors)
+        products += [[], *([(place[name], level) for name, level in product] for product in own_parts), [(k, NONE)]]
         shifts += [0.0, *(node.shifts * (not node.is_centred)), 0.0]
         nodes[k + 1, FIRST_COLUMN:] = len(products), nodes[k, FIRST_GROUP] + len(node.trait.groups)
     parts = np.full((len(products), max(map(len, products)), 2), NONE)
@@ -136,6 +138,9 @@ def new_problem(spec: Spec, blocks: list[list[Parameter]]) -> Problem:
     for factor in (outcome.variable for outcome in spec.outcomes if isinstance(outcome.variable, Factor)):
         chances[owners == place[factor.name], : len(factor.levels)] = factor.allowed[tips[owners == place[factor.name]]]
     spreads = [(k, spread) for k, node in enumerate(spec.nodes) for spread in node.spreads]
+    pasts = np.zeros((len(spec.pasts), max([0, *(len(past.table) for past in spec.pasts)]), spec.layout.n_nodes))
+    for table, past in zip(pasts, spec.pasts, strict=True):
+        table[: len(past.table)] = past.table
     return Problem(
         np.zeros(5, np.int64),
         spec.layout.branches,
@@ -156,8 +161,8 @@ def new_problem(spec: Spec, blocks: list[list[Parameter]]) -> Problem:
         np.array(
             [(getattr(o and o.variable, "centre", 0.0), getattr(o and o.variable, "scale", 1.0)) for o in outcomes]
         ),
-        np.array(tracks, np.int64).reshape(-1, 3),
-        np.reshape([track.path for node in spec.nodes for track in node.tracks], (-1, 4, spec.layout.n_nodes)),
+        np.array(tracks, np.int64).reshape(-1, 6),
+        pasts,
         np.array([isinstance(variable, Factor) for variable in spec.variables]),
         character_of,
         level_of,

@@ -121,8 +121,8 @@ class CausalPart(Part):
         )
         return [effect for record in alone for effect in _markov_effects(record, 1.0)] + [
             Effect(
-                str(slope.element) + " (optimum)" * any(track.smoothed in source.continuous for track in node.tracks),
-                tuple(variable.label for variable, _ in source.parts),
+                str(slope.element) + " (optimum)" * bool(source.via),
+                tuple(variable.name for variable, _ in source.parts),
                 node.variable,
                 self.posterior[0].in_units[slope.key].ravel(),
                 (
