@@ -22,6 +22,7 @@ from phylocause.inference.markov.passes import (
     lift,
     mean_of,
     new_characters,
+    root_scale,
     seed_root,
     upward,
 )
@@ -156,8 +157,9 @@ def _add_stationary_gradient(characters: Characters, inverse: np.ndarray, gradie
 def _fill_cuts(characters: Characters, c: int, value: float, cuts: np.ndarray) -> None:
     """The tips outside each branch follow TREE. Those below it follow character c, from a uniform state."""
     k, cuts[0, 0], cuts[1, 0] = characters.size[c], value, 0.0
+    scale = root_scale(characters, TREE)
     for node in range(1, cuts.shape[1]):
-        cuts[0, node] = value - characters.lost[TREE, node, 0] + math.log(k * mean_of(characters.start, TREE, node, k))
+        cuts[0, node] = scale - characters.lost[TREE, node, 0] + math.log(k * mean_of(characters.start, TREE, node, k))
         cuts[1, node] = characters.lost[c, node, 0] + math.log(mean_of(characters.top, c, node, k))
 
 
@@ -219,10 +221,10 @@ def _perform(pinned: Pinned, job: int) -> float:
                 downward(branches, characters, as_index(c), as_flag(False))
     if has_event or job == CUTS:
         _fill_cuts(characters, as_index(count - 1), value, pruning.cuts)
-    if not value > -math.inf:
-        return -math.inf
     if has_event:
         value = _sum_over_places(pruning.cuts, branches.share, pruning.event_chance)
+    if not value > -math.inf:
+        return -math.inf
     if job != GRADIENT:
         return value
     for c in range(count):
@@ -237,7 +239,7 @@ def _perform(pinned: Pinned, job: int) -> float:
         if has_event:
             downward(branches, characters, as_index(c), as_flag(True))
         add_slopes(characters.start[c], characters.inside[c], k, pruning.slopes)
-        rate_gradient(branches.length, k, pruning.series[c], pruning.slopes, pruning.gradient[c])
+        rate_gradient(k, pruning.series[c], pruning.slopes, pruning.gradient[c])
     if pruning.root_rule == STATIONARY:
         _add_stationary_gradient(characters, pruning.work[:, k:], pruning.gradient[TREE])
     return value

@@ -105,7 +105,11 @@ def _join(characters: Characters, c: int, k: int, node: int, second: int) -> Non
         inside[c, node, state] = top[c, node + 1, state] * top[c, second, state]
         total += inside[c, node, state]
     gauge, lost = 1.0, characters.lost[c, node + 1, 0] + characters.lost[c, second, 0]
-    if 0.0 < total < _SMALL:
+    if not total:  # an event below may yet explain these tips, so the weights that pass down must stay in range
+        total = mean_of(top, c, node + 1, k) + mean_of(top, c, second, k)
+        if total > 1e-300:
+            gauge, lost = 1.0 / total, lost + math.log(total)
+    elif total < _SMALL:
         gauge, lost = 1.0 / total, lost + math.log(total)
         for state in range(k):
             inside[c, node, state] *= gauge
@@ -124,10 +128,12 @@ def _join_in_polytomy(branches: Branches, characters: Characters, c: int, node: 
         lost[c, node, state] = lost[c, node + 1, state * is_filler(branches, node + 1)]
         lost[c, node, state] += lost[c, second, state * is_filler(branches, second)]
         highest = max(highest, lost[c, node, state] + math.log(inside[c, node, state]))
+    for state in range(k if highest == -math.inf else 0):  # no state is possible, short of an event below
+        highest = max(highest, lost[c, node, state])
     for state in range(k):
         if not is_filler(branches, node):
             gauge = math.exp(min(lost[c, node, state] - highest, _MOST_LOG_GAUGE))
-            lost[c, node, state] = highest if highest > -math.inf else 0.0
+            lost[c, node, state] = highest
         else:
             gauge = 1.0 / inside[c, node, state] if inside[c, node, state] > 1e-300 else 1.0
             lost[c, node, state] -= math.log(gauge)
@@ -218,9 +224,16 @@ def downward(branches: Branches, characters: Characters, c: int, is_seeded: bool
 
 
 @inline
+def root_scale(characters: Characters, c: int) -> float:
+    """The log likelihood, by which a downward pass is divided; where the tips are impossible, only the gauges' part."""
+    value = at_root(characters, c)
+    return value if value > -math.inf else characters.lost[c, 0, 0]
+
+
+@inline
 def seed_root(characters: Characters, c: int, weight: float) -> None:
     """Start a downward pass so that `outside * inside` is `weight` times each node's posterior."""
-    scale = weight / math.exp(at_root(characters, c) - characters.lost[c, 0, 0])
+    scale = weight / math.exp(root_scale(characters, c) - characters.lost[c, 0, 0])
     for state in range(characters.size[c]):
         characters.start[c, 0, state] = scale * characters.root[c, state]
 

@@ -3,10 +3,11 @@
 With mu the fastest rate of leaving a state, Q + mu I has no negative entry, so its power series has no cancellation:
 the smallest probabilities are as accurate as the largest, and a Q without eigenvectors is no special case. All branches
 share the series' terms, so each entry is one polynomial, evaluated along the branches at once. A branch too long for
-the series is halved until it fits, and its matrix squared back.
+the series is halved until it fits, and its matrix squared back. With many states squaring is the whole cost, so the
+long branches form a chain by length: each one's matrix is the last one's times that of the short gap between them.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba.extending import register_jitable
@@ -18,17 +19,24 @@ _REACH, _TOLERANCE = 4.0, 1e-13
 _SPARE_TERMS = 44
 # Branches are taken in blocks that stay in the cache, and padded to a whole number of vector instructions.
 _BLOCK, _LANES = 512, 32
+# The chain pays for its sorting from this many states, and has room for this many entries.
+_CHAINED_STATES, _CHAINED_CELLS = 5, 2_000_000
+# An unsigned index is spared the test for counting from the end.
+as_offset: Any = np.uint64
 
 
 class Series(NamedTuple):
     """Room for the series of one rate matrix."""
 
     terms: np.ndarray  # [power, from * k + to], for a branch of length `extent[0]`
-    extent: np.ndarray  # that length, and the number of terms
-    ratio: np.ndarray  # by node: its length, once halved, over that length
+    extent: np.ndarray  # that length, the number of terms, and the number of branches in the chain
+    reach: np.ndarray  # by node: its length, or in the chain its gap, over that length
+    ratio: np.ndarray  # the same, once halved
     norm: np.ndarray  # by node: what makes its rows sum to one
     square: np.ndarray  # four matrices of scratch
     moments: np.ndarray  # derivatives in the terms
+    chain: np.ndarray  # nodes, from the shortest branch
+    links: np.ndarray  # [place in the chain, (its gap's matrix, its own), from * k + to]
 
 
 @register_jitable
@@ -39,7 +47,18 @@ def padded(n_nodes: int) -> int:
 @register_jitable
 def new_series(n_nodes: int, k: int) -> Series:
     shape, width = (k + _SPARE_TERMS, k * k), padded(n_nodes)
-    return Series(np.empty(shape), np.zeros(2), np.zeros(width), np.empty(width), np.empty((4, k * k)), np.empty(shape))
+    room = min(n_nodes, _CHAINED_CELLS // (k * k)) * (k >= _CHAINED_STATES)
+    return Series(
+        np.empty(shape),
+        np.zeros(3),
+        np.empty(n_nodes),
+        np.zeros(width),
+        np.empty(width),
+        np.empty((4, k * k)),
+        np.empty(shape),
+        np.empty(room, np.int64),
+        np.empty((room, 2, k * k)),
+    )
 
 
 @inline
@@ -75,7 +94,7 @@ def multiply(a: np.ndarray, b: np.ndarray, k: int, scale: float, out: np.ndarray
         for j in range(k):
             total = 0.0
             for m in range(k):
-                total += a[i * k + m] * b[m * k + j]
+                total += a[as_offset(i * k + m)] * b[as_offset(m * k + j)]
             out[i * k + j] = scale * total
 
 
@@ -139,21 +158,76 @@ def _square(series: Series, k: int) -> None:
             matrix[i * k + j] = product[i * k + j] / total
 
 
+@routine
+def _form_chain(series: Series) -> None:
+    """By Shell's sort, since NumPy's would allocate."""
+    chain, reach, count = series.chain, series.reach, 0
+    for node in range(len(reach)):
+        if 1.0 < reach[node] < np.inf and count < len(chain):
+            chain[count], count = node, count + 1
+    series.extent[2], stride = count, count
+    while stride > 1:
+        stride = stride // 3 + 1 if stride > 2 else 1
+        for last in range(stride, count):
+            node, place = chain[last], last
+            while place >= stride and reach[chain[place - stride]] > reach[node]:
+                chain[place], place = chain[place - stride], place - stride
+            chain[place] = node
+    for place in range(count - 1, 0, -1):
+        reach[chain[place]] -= reach[chain[place - 1]]
+
+
+@routine
+def _join_chain(series: Series, k: int, chance: np.ndarray) -> None:
+    """Turn the matrices of the gaps into those of the branches."""
+    for place in range(int(series.extent[2])):
+        node, gap, own = series.chain[place], series.links[place, 0], series.links[place, 1]
+        for entry in range(k * k):
+            gap[entry] = own[entry] = chance[entry, node]
+        if place:
+            multiply(series.links[place - 1, 1], gap, k, 1.0, own)
+        for entry in range(k * k):
+            chance[entry, node] = own[entry]
+
+
+@routine
+def _undo_chain(series: Series, k: int, slopes: np.ndarray) -> None:
+    """Turn derivatives in the matrices of the branches into those in the matrices of the gaps."""
+    slope = series.square[0]
+    for place in range(int(series.extent[2]) - 1, 0, -1):
+        node, shorter = series.chain[place], series.chain[place - 1]
+        gap, before = series.links[place, 0], series.links[place - 1, 1]
+        for entry in range(k * k):
+            slope[entry] = slopes[entry, node]
+        for i in range(k):
+            for j in range(k):
+                in_gap, in_before = 0.0, 0.0
+                for m in range(k):
+                    in_gap += before[as_offset(m * k + i)] * slope[as_offset(m * k + j)]
+                    in_before += slope[as_offset(i * k + m)] * gap[as_offset(j * k + m)]
+                slopes[i * k + j, node] = in_gap
+                slopes[i * k + j, shorter] += in_before
+
+
 @inline
 def _fill_transitions(length: np.ndarray, rates: np.ndarray, k: int, series: Series, chance: np.ndarray) -> None:
     longest = 0.0
     for node in range(len(length)):
         longest = max(longest, length[node])
     _fill_terms(series, rates, k, longest)
-    span, ratio = series.extent[0], series.ratio
+    span, reach, ratio = series.extent[0], series.reach, series.ratio
     for node in range(len(length)):
-        ratio[node] = length[node] / span
+        reach[node] = length[node] / span
+    if k >= _CHAINED_STATES:
+        _form_chain(series)
+    for node in range(len(length)):
+        ratio[node] = reach[node]
     for node in range(len(length) if span < longest else 0):
         while 1.0 < ratio[node] < np.inf:
             ratio[node] *= 0.5
     _evaluate(series, k, chance)
     for node in range(len(length) if span < longest else 0):
-        left = length[node] / span
+        left = reach[node]
         if 1.0 < left < np.inf:
             for entry in range(k * k):
                 series.square[0, entry] = chance[entry, node]
@@ -162,6 +236,8 @@ def _fill_transitions(length: np.ndarray, rates: np.ndarray, k: int, series: Ser
                 left *= 0.5
             for entry in range(k * k):
                 chance[entry, node] = series.square[0, entry]
+    if k >= _CHAINED_STATES:
+        _join_chain(series, k, chance)
 
 
 @routine
@@ -189,7 +265,8 @@ def _undo_squares(series: Series, k: int, node: int, left: float, slopes: np.nda
             for j in range(k):
                 total = 0.0
                 for m in range(k):
-                    total += matrix[m * k + i] * slope[m * k + j] + slope[i * k + m] * matrix[j * k + m]
+                    total += matrix[as_offset(m * k + i)] * slope[as_offset(m * k + j)]
+                    total += slope[as_offset(i * k + m)] * matrix[as_offset(j * k + m)]
                 both[i * k + j] = total
         for entry in range(k * k):
             slope[entry] = both[entry]
@@ -227,11 +304,13 @@ def _fill_moments(series: Series, k: int, slopes: np.ndarray) -> None:
 
 
 @inline
-def _rate_gradient(length: np.ndarray, k: int, series: Series, slopes: np.ndarray, gradient: np.ndarray) -> None:
+def _rate_gradient(k: int, series: Series, slopes: np.ndarray, gradient: np.ndarray) -> None:
     span, terms, moments = series.extent[0], series.terms, series.moments
-    for node in range(len(length)):
-        if span < length[node] < span * np.inf:
-            _undo_squares(series, k, as_index(node), length[node] / span, slopes)
+    if k >= _CHAINED_STATES:
+        _undo_chain(series, k, slopes)
+    for node in range(len(series.reach)):
+        if 1.0 < series.reach[node] < np.inf:
+            _undo_squares(series, k, as_index(node), series.reach[node], slopes)
     _fill_moments(series, k, slopes)
     whole = series.square[0]
     for entry in range(k * k):
@@ -242,8 +321,8 @@ def _rate_gradient(length: np.ndarray, k: int, series: Series, slopes: np.ndarra
             for j in range(k):
                 in_step, in_term = 0.0, 0.0
                 for m in range(k):
-                    in_step += terms[n - 1, m * k + i] * moments[n, m * k + j]
-                    in_term += moments[n, i * k + m] * terms[1, j * k + m]
+                    in_step += terms[n - 1, as_offset(m * k + i)] * moments[n, as_offset(m * k + j)]
+                    in_term += moments[n, as_offset(i * k + m)] * terms[1, as_offset(j * k + m)]
                 whole[i * k + j] += share * in_step
                 moments[n - 1, i * k + j] += share * in_term
     for i in range(k):
@@ -252,11 +331,11 @@ def _rate_gradient(length: np.ndarray, k: int, series: Series, slopes: np.ndarra
 
 
 @routine
-def rate_gradient(length: np.ndarray, k: int, series: Series, slopes: np.ndarray, gradient: np.ndarray) -> None:
+def rate_gradient(k: int, series: Series, slopes: np.ndarray, gradient: np.ndarray) -> None:
     """From derivatives in each branch's matrix, laid out as `chance`, to those in each rate. It uses `slopes` up."""
     if k == 2:
-        _rate_gradient(length, as_index(2), series, slopes, gradient)
+        _rate_gradient(as_index(2), series, slopes, gradient)
     elif k == 4:
-        _rate_gradient(length, as_index(4), series, slopes, gradient)
+        _rate_gradient(as_index(4), series, slopes, gradient)
     else:
-        _rate_gradient(length, k, series, slopes, gradient)
+        _rate_gradient(k, series, slopes, gradient)

@@ -59,6 +59,52 @@ def test_the_sum_over_an_events_places_equals_brute_force(tree, k, seed):
     np.testing.assert_allclose(pruning.gradient * pruning.rates, numeric_gradient(value, pruning.rates), atol=2e-6)
 
 
+@pytest.mark.parametrize("scale", [3.0, 300.0])
+def test_long_branches_chained_by_length_match_the_twin(scale):
+    tree = pc.Tree.from_newick("(((a:1,b:1):0.02,c:9):0.5,((d:1.01,e:0.3):0.31,f:0.001,g:2):0.7);")
+    space, allowed, _ = problem(tree, 5, 1)
+    rates = np.exp(np.random.default_rng(0).normal(-2, 1, (5, 5)))
+    rates[0, 1] = scale
+    pruning = space.pruning()
+    pruning.rates[0] = rates * tree.height
+    assert run(pruning, GRADIENT) == pytest.approx(np.log(likelihood(tree, allowed, rates)), abs=1e-9)
+    assert pruning.series[0].extent[2] > 1
+    expected = numeric_gradient(lambda q: np.log(likelihood(tree, allowed, q)), rates)
+    np.testing.assert_allclose(pruning.gradient[0] * pruning.rates[0], expected, atol=2e-6)
+
+
+@pytest.mark.parametrize("newick", ["(((a:1,b:2):1,c:1):1,(d:1,e:1):2);", "(((a:1,b:2):1,c:1,d:1,e:1):1,f:2);"])
+def test_tips_that_only_the_event_can_explain_have_their_likelihood(newick):
+    tree, rates = pc.Tree.from_newick(newick), np.array([[[0, 0.7], [0, 0]], [[0, 0.2], [0, 0]]])
+    allowed, layout = np.eye(2, dtype=bool)[[int(tip not in "ab") for tip in tree.tips]], lay_out(tree)
+    pruning = joint_space(layout, [Factor("x", "x", ("p", "q"), allowed[layout.order])], ["q"]).pruning(0.5)
+
+    def twin(both):
+        vectors = [root_vector(tree, allowed, both[0], clade=v, clade_rates=both[1]) for v in range(1, tree.n_nodes)]
+        return np.log(tree.length[1:] @ np.array(vectors)[:, 1] / tree.total_length / 2)
+
+    pruning.rates[:] = rates * tree.height
+    assert run(pruning, GRADIENT) == pytest.approx(twin(rates), abs=1e-9)
+    np.testing.assert_allclose(pruning.gradient * pruning.rates, numeric_gradient(twin, rates), atol=2e-6)
+    pruning.characters.inside[:, layout.branches.tip_nodes[-1]] = 0.0
+    assert run(pruning, GRADIENT) == -np.inf
+
+
+def test_an_event_alone_explains_one_tip_deep_in_a_large_tree():
+    """Every other tip is lost at once, so the weights that pass down the ladder are tiny."""
+    n, newick = 400, "(odd:1,t0:1)"
+    for number in range(1, n):
+        newick = f"({newick}:0.001,t{number}:1)"
+    layout = lay_out(pc.Tree.from_newick(newick + ";"))
+    allowed = np.eye(3, dtype=bool)[[2 if tip == "odd" else 1 for tip in layout.tips]]
+    pruning = joint_space(layout, [Factor("x", "x", tuple("pqr"), allowed)], ["p"]).pruning(0.5)
+    pruning.rates[:, 0, 1] = 1e-3 * layout.height
+    # The other tips alone, with the odd one missing, times the event's place and its redraw.
+    others = joint_space(layout, [Factor("x", "x", tuple("pqr"), allowed | allowed[:, 2:])], ["p"]).pruning()
+    others.rates[:] = pruning.rates
+    assert run(pruning, VALUE) == pytest.approx(run(others, VALUE) + np.log(0.5 / layout.tree.total_length / 3))
+
+
 @pytest.mark.parametrize("name", TREES)
 def test_marginals_match_the_twin_on_awkward_trees(name):
     tree = pc.Tree.from_newick(TREES[name])
