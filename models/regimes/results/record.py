@@ -30,6 +30,8 @@ SPREADS = {"narrower": 1 / 3, "wider": 3.0}
 _NOTABLE = 0.3
 # The standard error to aim for, and the most visits to a node that each chain may spend on it.
 _FOR_BAYES_FACTORS, _FOR_EVIDENCE = (0.08, 8_000_000), (0.025, 40_000_000)
+# Sampled histories mix slowly where the likelihood is tempered, so the same error would take several times as long.
+_WITH_HISTORIES = (0.15, 4_000_000)
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +76,10 @@ class RegimeRecord(Remembering):
         return self._evidence("evidence", self.spec, _FOR_EVIDENCE)
 
     @property
+    def _rough(self) -> tuple[float, int]:
+        return _WITH_HISTORIES if self.spec.averaged else _FOR_BAYES_FACTORS
+
+    @property
     def _removable(self) -> list[str]:
         return [EVENTS] * self.spec.has_events + self.spec.causes
 
@@ -82,8 +88,8 @@ class RegimeRecord(Remembering):
         """For the events, each hypothesis and each covariate: this model against the same without it."""
         found = {}
         for name in self._removable:
-            whole = self._evidence("rough evidence", self.spec, _FOR_BAYES_FACTORS)
-            less = self._evidence(f"evidence without {name}", self.spec.without(name), _FOR_BAYES_FACTORS)
+            whole = self._evidence("rough evidence", self.spec, self._rough)
+            less = self._evidence(f"evidence without {name}", self.spec.without(name), self._rough)
             found[name] = whole - less
         return found
 
@@ -207,7 +213,7 @@ class RegimeRecord(Remembering):
         """Run every further fit that a summary or a report needs."""
         evidences = {f"evidence without {name}": self.spec.without(name) for name in self._removable}
         steps: list[Callable[[], object]] = [
-            functools.partial(self._evidence, name, spec, _FOR_BAYES_FACTORS) for name, spec in evidences.items()
+            functools.partial(self._evidence, name, spec, self._rough) for name, spec in evidences.items()
         ]
         steps += [
             functools.partial(getattr, self, name) for name in ("log_bf", "sensitivity", "judgements", "explained")
