@@ -1,5 +1,6 @@
 """The figures of discrete traits."""
 
+import itertools
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -44,7 +45,15 @@ def rates_figure(
     space = spec.space
     figure = titled(new, problems, 5.6, 2.2 if len(space.labels) == 2 else 4.7)
     axes = figure.subplots()
-    draw_rates(axes, space.labels, spec.structure.matrix(rates), spec.structure.matrix(informed), len(space.traits))
+    matrix = np.where(spec.structure.index >= 0, rates[spec.structure.index], 0.0)
+    traits, is_informed = space.traits, spec.structure.matrix(informed)
+    # Codes such as 0 and 1 do not show which trait they belong to.
+    names = [
+        [f"{plain(t.name, 12)} = " * (level.isdecimal() and len(traits) > 1) + plain(level, 16) for level in t.levels]
+        for t in traits
+    ]
+    states = list(map("\n".join, itertools.product(*names)))
+    draw_rates(axes, states, matrix, is_informed, len(traits[0].levels) * (len(traits) == 2))
     axes.set_title(" & ".join(plain(trait.name, 26) for trait in space.traits), fontsize=10)
     return figure
 

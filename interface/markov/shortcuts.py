@@ -62,7 +62,8 @@ class MkFit(MkMaximum):
         if kind == "rates":
             status = self.rates()["status"].to_numpy()
             rates = np.where(status == "at zero", 0.0, np.maximum(self.peak / spec.layout.height, 1e-300))
-            return rates_figure(spec, rates, status == "estimated", [], pyplot.figure)
+            rates[status == "unbounded"] = np.inf
+            return rates_figure(spec, rates, status != "not informed", [], pyplot.figure)
         if kind != "tree":
             raise InputError(f"This fit has no plot '{kind}'. Choose from 'tree', 'rates'.")
         probabilities = spec.space.by_level(0, spec.space.marginals(self._matrix))

@@ -19,7 +19,7 @@ from phylocause.wording import number
 
 _STATE_COLOURS = np.array([to_rgba(colour) for colour in ("#9db4c8", *GROUPS)])
 _MOST_PIES = 150
-_MOST_ARROWS = 30
+_MOST_ARROWS = 40
 
 
 def state_colours(count: int) -> np.ndarray:
@@ -36,14 +36,11 @@ def draw_ancestors(axes: Axes, layout: Layout, trait: Factor, probabilities: np.
     own = colours[probabilities.argmax(axis=1)]
     draw_tree(axes, layout, own)
     x, y = (branches.depth - 1) * layout.height, node_rows(layout)
-    style: dict[str, Any]
-    tips, style = (
-        branches.tip_nodes,
-        dots(len(layout.tips)) | {"alpha": 1, "marker": "s", "clip_on": False, "zorder": 3},
-    )
+    tips = branches.tip_nodes
+    style: dict[str, Any] = dots(len(tips)) | {"alpha": 1, "marker": "s", "clip_on": False, "zorder": 3}
     axes.scatter(x[tips[trait.exact]], y[tips[trait.exact]], c=own[tips[trait.exact]], **style)
-    unsure = tips[~trait.exact]
-    axes.scatter(x[unsure], y[unsure], facecolor="white", edgecolor=own[unsure], **dict(style, linewidths=0.7))
+    unsure, style["linewidths"] = tips[~trait.exact], 0.7
+    axes.scatter(x[unsure], y[unsure], facecolor="white", edgecolor=own[unsure], **style)
 
     # On a large tree, only the largest clades have room.
     splits = np.flatnonzero((branches.second > 0) & ~layout.is_filler)
@@ -68,25 +65,25 @@ def draw_ancestors(axes: Axes, layout: Layout, trait: Factor, probabilities: np.
     axes.legend(handles=handles, ncols=4, fontsize=8, frameon=False, handletextpad=0, title=plain(trait.name), **place)
 
 
-def draw_rates(axes: Axes, states: Sequence[str], rates: np.ndarray, is_informed: np.ndarray, grid: int = 0) -> None:
+def draw_rates(axes: Axes, states: Sequence[str], rates: np.ndarray, is_informed: np.ndarray, rows: int = 0) -> None:
     """An arrow for each rate above zero, wider for a faster one, and dashed and bare where the data do not inform it.
 
-    States stand on a circle, or with `grid` 2 on the corners of a square.
+    An infinite rate is the widest. States stand on a circle, or in a grid of so many `rows`.
     """
     k = len(states)
     angles = math.pi - 2 * math.pi * np.arange(k) / k
     places = np.column_stack([np.cos(angles), np.sin(angles)])
-    if grid == 2 and k == 4:
-        places = np.array([[-1, 0.8], [1, 0.8], [-1, -0.8], [1, -0.8]])
+    if rows:
+        places = np.reshape(np.meshgrid(np.linspace(-1, 1, k // rows), np.linspace(0.8, -0.8, rows)), (2, k)).T
     box = {"boxstyle": "round,pad=0.45", "facecolor": "#f3f5f8", "edgecolor": INK, "linewidth": 0.8}
     texts = [
         axes.text(
             place[0],
             place[1],
-            "\n".join(plain(part, 16) for part in state.split("&")),
+            state,
             ha="center",
             va="center",
-            size=9,
+            size=9 if k <= 4 else 7,
             bbox=box,
         )
         for place, state in zip(places, states, strict=True)
@@ -94,24 +91,33 @@ def draw_rates(axes: Axes, states: Sequence[str], rates: np.ndarray, is_informed
     moves = sorted(zip(*np.nonzero(rates), strict=True), key=lambda move: (~is_informed[move], -rates[move]))[
         :_MOST_ARROWS
     ]
-    fastest = max((rates[move] for move in moves if is_informed[move]), default=1.0)
+    fastest = max((rates[move] for move in moves if is_informed[move] and rates[move] < np.inf), default=1.0)
     for a, b in moves:
         is_known, step = is_informed[a, b], places[b] - places[a]
+        # An arrow that passes another state of the grid bends around it.
+        bend = 0.36 if rows and abs(a - b) not in (1, k // rows) else 0.16
         style = {
             "arrowstyle": "-|>",
             "color": INK if is_known else GREY,
-            "linewidth": 0.5 + 3 * math.sqrt(rates[a, b] / fastest) if is_known else 0.7,
+            "linewidth": 0.5 + 3 * math.sqrt(min(rates[a, b] / fastest, 1.5)) if is_known else 0.7,
             "linestyle": "-" if is_known else "--",
-            "connectionstyle": "arc3,rad=0.16",
+            "connectionstyle": f"arc3,rad={bend}",
             "patchA": texts[a].get_bbox_patch(),
             "patchB": texts[b].get_bbox_patch(),
             "shrinkB": 4,
         }
         axes.annotate("", tuple(places[b]), tuple(places[a]), arrowprops=style)
-        if is_known and len(moves) <= 12:
-            x, y = places[a] + step / 2 + 0.1 * np.array([step[1], -step[0]])
-            blank = {"facecolor": "white", "edgecolor": "none", "pad": 1}
-            axes.text(x, y, number(rates[a, b]), ha="center", va="center", size=8, bbox=blank, zorder=4)
-    reach = 0.5 if k == 2 else 1.25
+        if is_known and np.count_nonzero(rates[is_informed]) <= 12:
+            outwards = np.array([step[1], -step[0]])
+            x, y = places[a] + step / 2 + outwards * (bend / 2 + 0.06 / math.hypot(*step))
+            side = "center" if abs(step[1]) < 0.1 else "left" if step[1] > 0 else "right"
+            blank = {"facecolor": "white", "edgecolor": "none", "pad": 0}
+            label = number(rates[a, b]) if rates[a, b] < np.inf else "unbounded"
+            axes.text(x, y, label, ha=side, va="center", size=8, bbox=blank, zorder=4)
+    notes = ["Dashed: the data say little about this rate."] * (not all(is_informed[move] for move in moves))
+    if (total := np.count_nonzero(rates)) > len(moves):
+        notes.append(f"Only {len(moves)} of {total} rates are drawn.")
+    axes.text(0.5, 0, " ".join(notes), transform=axes.transAxes, ha="center", va="top", size=8, color=GREY)
+    reach = 0.5 if k == 2 else 1.3
     axes.set(xlim=(-1.55, 1.55), ylim=(-reach, reach), aspect="equal")
     axes.set_axis_off()
