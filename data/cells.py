@@ -206,7 +206,12 @@ def _factor(cells: _Cells, states: dict[str, set[str]]) -> Column:
     order: tuple[str, ...] = ()
     if cells.is_factor:
         # A level's own category fixes its place; levels seen only in polymorphic cells come last.
-        ranked = sorted((states[text] for text in cells.categories if text in states), key=len)
+        # A rank that no species has still lies between its neighbours.
+        unseen = {
+            text: set(text.split(JOINER)) for text in cells.categories if cells.is_ranked and not is_missing(text)
+        }
+        known = unseen | states
+        ranked = sorted((known[text] for text in cells.categories if text in known), key=len)
         order = tuple(dict.fromkeys(level for levels in ranked for level in sorted(levels)))
     coded = {text: joined(levels, order) for text, levels in states.items()}
     return Column(np.array([coded.get(text, "") for text in cells.texts], object), order, is_ranked=cells.is_ranked)

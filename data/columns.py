@@ -67,7 +67,8 @@ class Column:
         if not self.order:
             return pd.array(cells, dtype="str")
         seen = set(filter(None, cells))
-        categories = [*sorted_levels(seen, self.order), *sorted(seen.difference(self.order))]
+        ranks = self.order if self.is_ranked else sorted_levels(seen, self.order)
+        categories = [*ranks, *sorted(seen.difference(self.order))]
         return pd.Categorical(cells, categories, ordered=self.is_ranked)
 
     def states(self, row_species: np.ndarray, n_species: int) -> tuple[tuple[str, ...], np.ndarray]:

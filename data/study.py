@@ -244,6 +244,11 @@ class Study:
         parts = (part for text in set(cells.texts()) for part in cells.split(text))
         return cells.is_ranked or all(as_number(part) is not None for part in parts)
 
+    def _declared(self, column: str) -> tuple[str, ...]:
+        """The categories of an ordered Categorical, even those that no species has."""
+        cells = self._columns[self.column(column)]
+        return cells.order if cells.is_ranked else ()
+
     def numbers(self, column: str) -> np.ndarray:
         """A float for each row of `individuals`, and NaN where it is missing."""
         name = self.column(column)

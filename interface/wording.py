@@ -32,6 +32,13 @@ def interval(row: Any) -> str:
     return f"{number(row['mean'])} (95% interval {number(row['low'])} to {number(row['high'])})"
 
 
+def effect_scale(row: Any) -> str:
+    """What an effect on a discrete trait's history is an effect on."""
+    if row["against"]:
+        return f"in the log odds of '{row['state']}' against '{row['against']}'"
+    return "in the log rate of any change"
+
+
 def with_error(estimate: Estimate) -> str:
     return f"{estimate.value:z.1f}" + (f" \N{PLUS-MINUS SIGN} {estimate.error:.1f}" if estimate.error >= 0.05 else "")
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import networkx as nx
+import pandas as pd
 
 from phylocause.data.study import Study
 from phylocause.graphs.causal.attributes import OF_NODES, check_timing
@@ -49,12 +50,13 @@ def annotate(graph: nx.DiGraph, study: Study, *, timing: Any = None, latent: Any
             raise InputError(f"'{first_with[source]}' and '{node}' are the same trait. Write it one way throughout.")
 
     for option, value in options.items():
+        value = value.to_dict() if isinstance(value, pd.Series) else value
         if option == "root" and isinstance(value, Mapping) and len(graph) == 1 and not value.keys() & set(graph):
             value = {node: dict(value) for node in graph}  # the one trait's weights, by state
         if isinstance(value, Mapping):
             for name, setting in value.items():
                 for node in _nodes_named(name, option, sources):
-                    graph.nodes[node][option] = setting
+                    graph.nodes[node][option] = setting.to_dict() if isinstance(setting, pd.Series) else setting
         elif value is not None:
             if option in OF_ONE_TRAIT and len(graph) > 1:
                 raise InputError(f"Say which trait `{option}` is for, as in {option}={{'trait': {value!r}}}.")

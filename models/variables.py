@@ -83,6 +83,7 @@ class Factor:
     levels: tuple[str, ...]  # the reference first
     allowed: np.ndarray  # [species, level]
     order: tuple[str, ...] = ()  # the levels from first to last, where numbers or an ordered Categorical rank them
+    declared: tuple[str, ...] = ()  # all of an ordered Categorical's, even those that no species has
 
     @cached_property
     def exact(self) -> np.ndarray:
@@ -283,7 +284,8 @@ def read_factor(study: Study, layout: Layout, name: str, column: str, reference:
     base = 0 if reference is None else find_level(name, levels, reference)
     order = [base, *(index for index in range(len(levels)) if index != base)]
     ranked = levels if study.is_ordered(column) else ()
-    return Factor(name, column, tuple(levels[index] for index in order), allowed[layout.order][:, order], ranked)
+    own = tuple(levels[index] for index in order)
+    return Factor(name, column, own, allowed[layout.order][:, order], ranked, study._declared(column))
 
 
 def read_character(study: Study, layout: Layout, name: str, reference: object = None) -> Factor:

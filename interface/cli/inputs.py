@@ -69,9 +69,17 @@ def build_model(arguments: argparse.Namespace, study: Study, text: Any) -> "Mode
 
 def by_trait(entries: list[str], names: list[str]) -> dict[str, str]:
     """From entries of NAME=VALUE, or of a VALUE for all the names that have none of their own."""
-    pairs = [[part.strip() for part in entry.rpartition("=")] for entry in entries]
-    for_all = {name: value for own, _, value in pairs if not own for name in names}
-    return for_all | {own: value for own, _, value in pairs if own}
+    pairs = [_split(entry, names) for entry in entries]
+    for_all = {name: value for own, value in pairs if not own for name in names}
+    return for_all | {own: value for own, value in pairs if own}
+
+
+def _split(entry: str, names: list[str]) -> tuple[str, str]:
+    """A name or a value may hold "=" too, as the state ">=5" does."""
+    signs = [sign.start() for sign in re.finditer("=", entry)]
+    known = [at for at in signs if entry[:at].strip() in names]
+    at = next(iter(known or [at for at in signs if not entry[:at].endswith(("<", ">"))]), None)
+    return ("", entry.strip()) if at is None else (entry[:at].strip(), entry[at + 1 :].strip())
 
 
 def _typed(option: str, value: str) -> Any:

@@ -91,7 +91,8 @@ class MarkovFit(DiscreteResult[MarkovRecord]):
     def effects(self, events: bool = True) -> pd.DataFrame:
         """How far each level of a cause moves the outcome's stationary log odds, laid out as `Fit.effects`.
 
-        `log_bf`, `replicates` and `verdict` are those of the whole arrow.
+        The odds are of the outcome's `state`, `against` its reference. Where `state` is "any change", the effect is on
+        the outcome's log rate. `log_bf`, `replicates` and `verdict` are those of the whole arrow.
         """
         return self._flagged(self._record.effect_table(events))
 

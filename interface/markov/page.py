@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+import numpy as np
 import pandas as pd
 
 from phylocause.markov import sentences
@@ -44,7 +45,7 @@ def fit_page(record: MarkovRecord, versions: Mapping[str, str]) -> Page:
     methods += " Bayes factors are ratios of marginal likelihoods, by adaptive importance sampling." * bool(spec.arrows)
     sections: Sections = [
         ("Verdict", [*sentences.fit_findings(record)]),
-        *_history(record, texts, "Median rates"),
+        *_history(record, texts, "Median rates", record.event_probabilities),
         ("Diagnostics", [Paragraph(texts["checks"]), diagnostics_table(record.parameter_table())]),
     ]
     arrows = [record.arrow_name(arrow).replace("->", "\N{RIGHTWARDS ARROW}") for arrow in spec.arrows]
@@ -88,7 +89,7 @@ def test_page(record: CorrelationRecord, versions: Mapping[str, str]) -> Page:
                 Table(pd.DataFrame(pagel), "Pagel's test, by maximum likelihood. It allows no event."),
             ],
         ),
-        *_history(record, texts, "Median rates of the mutual model"),
+        *_history(record, texts, "Median rates of the mutual model", record.events_in("independent")),
         ("Checks", [Paragraph(texts["checks"].replace(" it runs", " the log Bayes factor runs")), Table(sensitivity)]),
     ]
     methods = (
@@ -100,24 +101,25 @@ def test_page(record: CorrelationRecord, versions: Mapping[str, str]) -> Page:
     return _page(spec, f"{x} and {y}: replicated or singular?", sections, methods)
 
 
-def _history(record: Record, texts: Mapping[str, str], rates_title: str) -> Sections:
+def _history(record: Record, texts: Mapping[str, str], rates_title: str, places_of_event: np.ndarray) -> Sections:
+    """`places_of_event` are the probabilities, by node, that `texts` speaks of."""
     from matplotlib.figure import Figure
 
     from phylocause.markov.figures import posterior_rates_figure, tree_figure
 
-    probability = record.event_probabilities
+    is_test = isinstance(record, CorrelationRecord)
     spec, changes, rates = record.spec, record.change_table.head(_MOST_ROWS), record.rate_table.head(_MOST_ROWS)
     caption = (
         "Pies give the chances of ancestors' states where those are in doubt. A hollow tip is missing or polymorphic."
     )
-    caption += " A star marks a possible event, with area in proportion to its probability." * bool(
-        probability.max() >= 0.1
-    )
-    events = branch_table(spec.layout, probability).head(3)
+    if record.event_probabilities.max() >= 0.1:
+        caption += " A star marks a possible event, with area in proportion to its probability."
+    caption += " All are averaged over the models." * is_test
+    events = branch_table(spec.layout, places_of_event).head(3)
     places = {"Branch to": events["clade"].map(clade_text), "Probability": events["probability"].map("{:.2f}".format)}
     event_blocks: list[Block] = [
         Paragraph(texts["event"]),
-        Table(pd.DataFrame(places), "The event's likeliest places."),
+        Table(pd.DataFrame(places), f"The event's likeliest places{', if the traits are independent' * is_test}."),
     ]
     counts = changes.index.to_frame().set_axis(["Trait", "From", "To"], axis=1)
     counts["Changes"] = [f"{row.mean:,.1f} ({row.low:,.0f} to {row.high:,.0f})" for row in changes.itertuples()]

@@ -16,6 +16,7 @@ from phylocause.wording import (
     branch_names,
     check_data,
     checks_passed,
+    effect_scale,
     interval,
     joined,
     listed_notes,
@@ -62,8 +63,9 @@ def change_text(table: pd.DataFrame) -> str:
         *moves, (_, total) = own.iterrows()
         moves = sorted(moves, key=lambda move: -move[1]["mean"])[:_MOST_NAMED]
         parts = joined([f"{row['mean']:.1f} from {a} to {b}" for (_, a, b), row in moves])
+        times = "once" if round(total["mean"]) == 1 else f"{total['mean']:,.0f} times"
         sentences.append(
-            f"{trait} changed about {total['mean']:,.0f} times (95% interval {total['low']:,.0f} to "
+            f"{trait} changed about {times} (95% interval {total['low']:,.0f} to "
             f"{total['high']:,.0f}): {'chiefly ' * (len(moves) < len(own) - 1)}{parts}."
         )
     return " ".join(sentences)
@@ -83,10 +85,11 @@ def fit_findings(record: MarkovRecord) -> list[Callout]:
     for arrow in record.spec.arrows:
         judgement, name = record.judgement(arrow), record.arrow_name(arrow)
         finding = _finding(record.spec, name, arrow, judgement, record.log_bf(arrow), record.p_value(arrow))
-        scale = "log odds" if record.spec.structures[arrow[1]].has_odds else "log rate"
+        cause = record.spec.traits[arrow[0]]
+        opening = f"Compared with {cause.name}[{cause.levels[0]}]"
         rows = list(record.estimates(arrow).iterrows())[:_MOST_NAMED]
-        sizes = "; ".join(f"{name} is {interval(row)}" for name, row in rows)
-        found.append(Callout(finding.tone, finding.headline, f"{finding.detail} In {scale}, {sizes}."))
+        sizes = "; ".join(f"{name} is {interval(row)} {effect_scale(row)}" for name, row in rows)
+        found.append(Callout(finding.tone, finding.headline, f"{finding.detail} {opening}, {sizes}."))
     return found
 
 

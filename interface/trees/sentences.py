@@ -10,7 +10,7 @@ import pandas as pd
 from phylocause.inference.evidence import Estimate
 from phylocause.models.verdicts import LIKELY, STRONG_LOG_BF, Verdict
 from phylocause.report.page import Callout
-from phylocause.wording import interval, joined, listed_notes, number, with_error
+from phylocause.wording import effect_scale, interval, joined, listed_notes, number, with_error
 
 _MOST_EVENTS_NAMED = 5
 _MEANINGS = {
@@ -66,8 +66,9 @@ def _finding(name: str, verdict: str, each: Iterable[str], detail: str) -> Callo
 
 
 def _effect_text(row: pd.Series, split: pd.Series) -> str:
+    scale = f" {effect_scale(row)}" if "against" in row else ""
     text = (
-        f"The pooled effect is {interval(row)}. Its SD is {number(split['sd_within'])} within trees and "
+        f"The pooled effect is {interval(row)}{scale}. Its SD is {number(split['sd_within'])} within trees and "
         f"{number(split['sd_between'])} between them, so the trees make {split['share_between']:.0%} of its variance."
     )
     if not math.isnan(log_bf := row.get("log_bf", math.nan)):

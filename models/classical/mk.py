@@ -25,6 +25,8 @@ from phylocause.models.markov.states import ancestor_table
 # Half the 95% point of chi-squared on one degree of freedom.
 _PROFILE_DROP = 1.920729
 _NO_LOSS = 1e-3
+# In a profile, rates may pass the cap by this much, or it would cut short a ridge to infinite rates.
+_HEADROOM = 1e4
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,28 +78,33 @@ class MkMaximum(Maximum):
 
     @cached_property
     def _rates(self) -> pd.DataFrame:
-        search = Search(self.spec.space, self.spec.structure)
-        rows = [self._profile(search, number) for number in range(len(self.peak))]
+        search = Search(self.spec.space, self.spec.structure, _HEADROOM)
+        height, peak = max((self.log_lik, self.peak), search.climb(self.peak), key=lambda pair: pair[0])
+        rows = [self._profile(search, height, peak, number) for number in range(len(peak))]
         table = pd.DataFrame(rows, list(self.spec.structure.labels), ["estimate", "low", "high", "status"])
         table[["estimate", "low", "high"]] /= self.spec.layout.height
         return table.rename_axis("change")
 
-    def _profile(self, search: Search, number: int) -> tuple[float, float, float, str]:
-        best, zero = self.peak[number], 1e-9 * search.unit
+    def _profile(self, search: Search, height: float, peak: np.ndarray, number: int) -> tuple[float, float, float, str]:
+        best, zero = peak[number], 1e-9 * search.unit
+        index = self.spec.structure.index
+        with_reverse = np.isin(np.arange(len(peak)), index.T[index == number])
+        ridges = np.unique([peak < 0, peak >= 0, with_reverse], axis=0)
 
         @np.errstate(divide="ignore")
         def loss(rate: float) -> float:
-            # Rates often trade off along a ridge, so one start scales with the rate that is held.
-            starts = [self.peak.copy(), self.peak * np.clip(rate / max(best, search.unit), 1e-3, 1e3)]
+            # Rates often trade off along a ridge, so some or all of them start scaled with the one that is held.
+            scaled = peak * max(rate / max(best, search.unit), 1e-3)
+            starts = [np.where(ridge, scaled, peak) for ridge in ridges]
             for start in starts:
                 start[number] = rate
-            return min(self.log_lik - max(search.climb(start, number)[0] for start in starts), 100.0)
+            return min(height - max(search.climb(start, number)[0] for start in starts), 100.0)
 
         def crossing(end: float) -> float:
             span = np.log([end, max(best, zero)])
             return math.exp(brentq(lambda u: loss(math.exp(u)) - _PROFILE_DROP, *span, xtol=1e-3))
 
-        at_zero, at_cap = loss(zero), loss(search.cap)
+        at_zero, at_cap = loss(zero), loss(search.cap) if best < search.cap else 0.0
         low = 0.0 if at_zero < _PROFILE_DROP else crossing(zero)
         high = math.inf if at_cap < _PROFILE_DROP else crossing(search.cap)
         if not low and high == math.inf:
@@ -125,7 +132,12 @@ class MkMaximum(Maximum):
             }
             return fit.spec.layout.tips, cells
 
-        return "" if isinstance(other, MkMaximum) and data(self) == data(other) else OTHER_DATA
+        if not isinstance(other, MkMaximum) or data(self) != data(other):
+            return OTHER_DATA
+        own, theirs = self.spec.layout.branches, other.spec.layout.branches
+        # The unit of time changes no likelihood, and nor does it change these lengths.
+        is_same = np.array_equal(own.parent, theirs.parent) and np.allclose(own.length, theirs.length)
+        return "" if is_same else "is on another tree than the first fit. Fit every model on the same tree."
 
     def __repr__(self) -> str:
         names = " and ".join(trait.name for trait in self.spec.traits)

@@ -57,7 +57,8 @@ def _climb_from(point: _Point) -> float:
 
 
 class Search:
-    def __init__(self, space: StateSpace, structure: Structure) -> None:
+    def __init__(self, space: StateSpace, structure: Structure, headroom: float = 1.0) -> None:
+        """With `headroom`, rates level off at that multiple of `cap`."""
         size, length = len(structure.labels), space.layout.branches.length
         self.unit, self.cap = 1 / total_length(space.layout), max(_CAP, 20 / float(np.median(length[length > 0])))
         vectors = (
@@ -67,12 +68,12 @@ class Search:
             np.zeros((2, size)),
             np.zeros((size + 4, size)),
         )
-        self._point = _Point(space.pruning(), structure.index, self.unit, self.cap, *vectors)
+        self._point = _Point(space.pruning(), structure.index, self.unit, headroom * self.cap, *vectors)
 
     def climb(self, start: np.ndarray, held: int | None = None) -> tuple[float, np.ndarray]:
         """The nearest peak's log likelihood and rates. The rate `held` stays as it starts."""
-        point, clipped = self._point, np.clip(start, 0.003 * self.unit, 0.9 * self.cap)
-        point.u[:] = np.arcsinh(np.sqrt(clipped / (1 - clipped / self.cap) / self.unit))
+        point, clipped = self._point, np.clip(start, 0.003 * self.unit, 0.9 * self._point.cap)
+        point.u[:] = np.arcsinh(np.sqrt(clipped / (1 - clipped / point.cap) / self.unit))
         point.fixed[:] = np.nan
         if held is not None:
             point.fixed[held] = start[held]

@@ -54,12 +54,14 @@ class PhyloMarkov(pm.Discrete):
 
     Its values are the states' numbers, from 0, in the order of `tree.tips`. `observed` may also hold their labels, and
     a Series is matched to the tips by name. Missing cells and polymorphic ones ("a&b") are summed out, as is a boolean
-    array of [tip, state]; such a tip has the value -1.
+    array of [tip, state]; such a tip has the value -1. Among numbers, an observed -1 is missing too, unless `states`
+    names it.
 
     Args:
         tree: A rooted tree with branch lengths.
         rates: A square matrix of the rates from each state to each, in the tree's time units. Its diagonal is ignored.
-        states: The labels of its rows. By default those of a DataFrame, or the observed labels in sorted order.
+        states: The labels of its rows. By default those of a DataFrame, or else the observed labels: in the order
+            of their categories if `observed` is a Categorical, and otherwise sorted.
         root: "equal", "stationary", "fitzjohn", a state, or a weight for each state.
         events: A `BranchEvents` variable on the same tree. Each event redraws the state uniformly.
         clade_rates: In place of `events`: at even odds one event redraws the state, and its clade then has these
@@ -151,8 +153,13 @@ def _read_observed(observed: Any, labels: tuple[str, ...] | None, k: int) -> tup
             raise InputError(f"A two-way `observed` marks the states that each tip allows, so it needs {k} columns.")
         return labels or numbers, np.asarray(observed, bool)
     series = pd.Series(observed)
+    if "-1" not in (labels or ()):
+        series = series.mask(series.astype(object).map(cell_text) == "-1")
     column = read_columns({"observed": series}, None)[0]["observed"]
     levels, own = column.states(np.arange(len(series)), len(series))
+    if labels is None and isinstance(series.dtype, pd.CategoricalDtype):
+        categories = tuple(text for text in map(cell_text, series.cat.categories) if text != "-1")
+        labels = categories if len(categories) == k and set(levels) <= set(categories) else None
     if set(levels) <= set(numbers) and not set(levels) <= set(labels or ()):
         places = list(map(int, levels))
     elif labels is None and len(levels) != k:

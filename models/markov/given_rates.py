@@ -78,11 +78,12 @@ def read_rates(rates: pd.DataFrame) -> tuple[tuple[Any, ...], np.ndarray]:
             raise InputError(f"`rates` has the rows {listing(names)} but the columns {listing(others)}. Match them.")
         rates = rates.iloc[:, [others.index(name) for name in names]]
     try:
-        matrix = np.array(rates.values, float, order="C")
+        matrix = rates.values.astype(float, "C")
     except (TypeError, ValueError):
         raise InputError("`rates` holds something other than numbers. Put the states in its index.") from None
-    matrix.ravel()[:: len(states) + 1] = 0.0
-    cells = matrix.ravel().tolist()
+    flat = matrix.ravel()
+    flat[:: len(states) + 1] = 0.0
+    cells = flat.tolist()
     if len(states) < 2 or not (min(cells) >= 0 and sum(cells) < np.inf):
         raise InputError("`rates` needs two states or more, and a finite rate of at least zero from each to each.")
     return tuple(states), matrix

@@ -18,7 +18,13 @@ from phylocause.graphs.layout import Layout
 from phylocause.inference.densities import NONE
 from phylocause.inference.markov.likelihood import GIVEN
 from phylocause.models.markov.states import StateSpace, check_size, joint_space
-from phylocause.models.markov.structures import Structure, joint_structure, rate_parameters, read_structure
+from phylocause.models.markov.structures import (
+    Structure,
+    joint_structure,
+    rate_parameters,
+    read_structure,
+    with_unseen_states,
+)
 from phylocause.models.options import annotate, present_of
 from phylocause.models.priors import Parameter, Prior, match_priors
 from phylocause.models.variables import FEWEST_SPECIES, Factor, is_discrete, read_character, study_layout
@@ -167,6 +173,7 @@ def specify_markov(graph: nx.DiGraph, study: Study, priors: Mapping[str, Any] | 
     names = [name for name in graph if present_of(study, name) == name]
     options = [graph.nodes[name] for name in names]
     traits = [read_character(study, layout, n, own.get("reference")) for n, own in zip(names, options, strict=True)]
+    traits = [with_unseen_states(study, trait, own.get("rates")) for trait, own in zip(traits, options, strict=True)]
     check_size(layout, traits, math.prod(len(trait.levels) for trait in traits))
     structures = [read_structure(trait, own.get("rates")) for trait, own in zip(traits, options, strict=True)]
     causes = [sorted({names.index(present_of(study, c)) for c in graph.pred[n]} - {i}) for i, n in enumerate(names)]

@@ -1,5 +1,6 @@
 """Which changes a discrete trait may make, and which of them share a rate."""
 
+import dataclasses
 import itertools
 import math
 import re
@@ -11,11 +12,13 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 
+from phylocause.data.cells import as_number, cell_text, is_missing
+from phylocause.data.study import Study
 from phylocause.graphs.errors import InputError, listing, suggestion
 from phylocause.graphs.layout import Layout
 from phylocause.inference.densities import LOG, NONE
 from phylocause.models.priors import Parameter, Prior
-from phylocause.models.variables import Factor, find_level
+from phylocause.models.variables import Factor, find_level, study_layout
 
 RATE_SD = 1.5
 STRUCTURES = {
@@ -27,6 +30,7 @@ STRUCTURES = {
     "irreversible": "a rate for each step to the next state, and no way back",
 }
 _ALIASES = {"er": "equal", "sym": "symmetric", "ard": "all_different"}
+_STEPWISE = ("ordered", "irreversible")
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,8 +62,64 @@ def as_attribute(rates: Any) -> Any:
     """A table of rate numbers as rows of (from, to, number), which a saved graph can hold."""
     if not isinstance(rates, pd.DataFrame):
         return rates
-    cells = ((a, b, cell) for a, row in rates.iterrows() for b, cell in row.items() if a != b and pd.notna(cell))
-    return [[str(a), str(b), f"{cell:g}" if isinstance(cell, float) else str(cell)] for a, b, cell in cells if cell]
+    rows = []
+    for (a, b), cell in zip(itertools.product(rates.index, rates.columns), rates.to_numpy(object).flat, strict=True):
+        a, b, text = map(cell_text, (a, b, cell))
+        if a == b or is_missing(text) or (value := as_number(text)) == 0:
+            continue
+        if value is not None and not 0 < value < math.inf:
+            raise InputError(
+                f"The table of rates has {text} from '{a}' to '{b}'. Write 0 to forbid a change, and otherwise a "
+                "positive number, which is the same for changes that share a rate."
+            )
+        rows.append([a, b, text if value is None else cell_text(value)])
+    return rows
+
+
+def with_unseen_states(study: Study, trait: Factor, rates: Any) -> Factor:
+    """Add the states that no species has but that the changes pass through: declared ones, or codes that are drawn."""
+    if isinstance(rates, str) and "->" not in rates:
+        wanted = set(trait.declared) if _key(rates) in _STEPWISE else set()
+    else:
+        rows = _arrows(rates) if isinstance(rates, str) else rates if isinstance(rates, list) else []
+        wanted = {str(state) for row in rows for state in row[:2]}
+    ranked = trait.declared
+    if codes := _codes(trait):
+        between = (int(state) for state in wanted if state.isdecimal() and codes[0] < int(state) < codes[-1])
+        ranked = tuple(map(str, sorted({*codes, *between})))
+    if not (unseen := wanted.intersection(ranked).difference(trait.levels)):
+        return trait
+    order = tuple(state for state in ranked if state in unseen or state in trait.levels)
+    levels = tuple(dict.fromkeys((trait.levels[0], *order)))
+    allowed = np.tile(study.traits[trait.column].isna().to_numpy()[study_layout(study).order, None], len(levels))
+    allowed[:, [levels.index(level) for level in trait.levels]] = trait.allowed
+    return dataclasses.replace(trait, levels=levels, allowed=allowed, order=order)
+
+
+def _codes(trait: Factor) -> list[int]:
+    """The states in order, if they are whole numbers whose order was not declared."""
+    is_coded = not trait.declared and all(re.fullmatch(r"0|-?[1-9]\d*", level) for level in trait.order)
+    return list(map(int, trait.order)) if is_coded else []
+
+
+def _require_neighbours(trait: Factor, key: str) -> None:
+    """States on either side of one that no species has are not neighbours."""
+    codes = _codes(trait)
+    ranks = codes or [trait.declared.index(level) for level in trait.order if trait.declared]
+    steps = np.diff(ranks)
+    # Three codes or more at even steps, such as 10, 20 and 30, have no gap.
+    if (steps > 1).any() and not (len(codes) > 2 and np.ptp(steps) == 0):
+        low, high = trait.order[steps.argmax() : steps.argmax() + 2]
+        arrow = " -> " if key == "irreversible" else " <-> "
+        advice = (
+            f"Draw the changes, with or without the codes between, as in rates='{arrow.join(trait.order[:4])}'"
+            if codes
+            else f"Here '{trait.name}' is a cause, which has only its observed states, so draw the changes among those"
+        )
+        raise InputError(
+            f"No species has a state of '{trait.name}' between '{low}' and '{high}', so '{key}' cannot take them to be "
+            f"neighbours. {advice}."
+        )
 
 
 def read_structure(trait: Factor, rates: Any = None) -> Structure:
@@ -89,19 +149,27 @@ def _arrows(text: str) -> list[tuple[str, str, object]]:
     rows: list[tuple[str, str, object]] = []
     for chain in re.split(r"[;\n]", text):
         parts = [part.strip() for part in re.split(r"(<->|->)", chain)]
+        if chain.strip() and (len(parts) == 1 or not all(parts) or any("<-" in part for part in parts[::2])):
+            raise InputError(f"Cannot read '{chain.strip()}' in the rates. Write each change as 'a -> b' or 'a <-> b'.")
         for a, arrow, b in zip(parts[::2], parts[1::2], parts[2::2], strict=False):
             rows += [(a, b, (a, b))] + [(b, a, (b, a))] * (arrow == "<->")
     return rows
 
 
-def _named(trait: Factor, name: str) -> Structure:
+def _key(name: str) -> str:
     key = name.strip().lower().replace("-", "_").replace(" ", "_")
-    key, levels = _ALIASES.get(key, key), trait.levels
+    return _ALIASES.get(key, key)
+
+
+def _named(trait: Factor, name: str) -> Structure:
+    key, levels = _key(name), trait.levels
     if key not in STRUCTURES:
         raise InputError(
             f"There are no rates '{name}'.{suggestion(key, STRUCTURES)} Choose from {listing(STRUCTURES, 6)}, or draw "
             "the changes, as in 'a -> b; b <-> c'."
         )
+    if key in _STEPWISE:
+        _require_neighbours(trait, key)
     pairs = list(itertools.permutations(range(len(levels)), 2))
     if key == "irreversible" or (key == "ordered" and len(levels) > 2):
         if not trait.order:

@@ -7,10 +7,14 @@ import pymc as pm
 import pytest
 import xarray as xr
 from matplotlib import pyplot
+from scipy import stats
 
 import phylocause as pc
-from markov_twin import study_of
+from markov_twin import study_of, two_state_likelihoods
+from phylocause.cli.inputs import by_trait
 from phylocause.cli.main import main
+from phylocause.markov.sentences import change_text
+from phylocause.models.markov.sampler.evidence import _Sampler
 from support import ROOT, assert_mean
 
 FISH = pc.example("bonyfish")
@@ -71,6 +75,51 @@ def test_a_history_arrow_recovers_a_true_dependence():
     assert effect["verdict"] == "replicated" and abs(effect["mean"] - 4 * np.log(4)) < 3 * effect["sd"] < 5
     changes = fit.changes().loc[("x", "any", "any")]
     assert abs(changes["mean"] - 40) < 3 * np.hypot(changes["sd"], np.sqrt(40))
+
+
+def test_an_effect_says_which_state_its_odds_are_of():
+    study = pc.simulate.correlated(100, 5.0, seed=3)
+    named = study_of(study.tree, x=study.traits["x"], y=study.traits["y"].map({0: "without", 1: "care"}))
+    fit = pc.Model("x -> y", named, timing="history", events=False).fit(seed=1)
+    effect = fit.effects().loc["x[1] -> y"]
+    assert (effect["state"], effect["against"]) == ("without", "care") and effect["high"] < 0
+    assert "in the log odds of 'without' against 'care'" in fit.summary()
+
+
+def test_sorting_hidden_classes_informs_no_rate():
+    study = study_of(pc.Tree.from_newick("((a:1,b:1):1,(c:1,d:1):1);"), x="ppqq")
+    fit = pc.mk(study, "x", rates="equal", rate_classes=3, root=pd.Series({"p": 0.9, "q": 0.1}), seed=1)
+    assert not fit.rates()["informed"].any() and (fit.parameters()["information_gain"] < 0.2).all()
+    assert fit.model.dag.nodes["x"]["root"] == {"p": 0.9, "q": 0.1}
+
+
+def test_a_vague_prior_spends_nothing_on_absurd_rates():
+    study, prior = pc.simulate.correlated(30, 5.0, changes=8, seed=3), pm.Gamma.dist(0.1, 0.1)
+    fit = pc.mk(study, "x", rates="equal", priors={"rate": prior}, seed=1)
+    u = np.linspace(-40, 8, 2000)
+    likelihoods = two_state_likelihoods(study.tree, study.states("x")[1], np.exp(u), np.exp(u))
+    expected = np.log(np.trapezoid(likelihoods * stats.gamma.pdf(np.exp(u), 0.1, scale=10) * np.exp(u), u))
+    assert abs(fit.log_evidence - expected) < 4.5 * fit.log_evidence_se < 0.3
+    sampler = _Sampler(fit._record.spec, np.random.default_rng(1))
+    sampler.run(2000)
+    assert sampler.u.max() < 8
+
+
+def test_the_report_tabulates_the_places_that_its_paragraph_speaks_of(fish):
+    from phylocause.markov.page import test_page
+
+    table = dict(test_page(fish._record, fish.versions).sections)["The tree"][-1]
+    assert table.frame["Probability"].tolist() == [f"{p:.2f}" for p in fish.events("independent")["probability"][:3]]
+
+
+def test_one_change_is_once(fish):
+    assert "spawning_mode changed about once (" in change_text(fish.changes().assign(mean=1.2))
+
+
+def test_a_flag_splits_after_the_name_of_its_trait():
+    names = ["body size", "a=b"]
+    assert by_trait(["body size=>=5", "a=b = x=1"], names) == {"body size": ">=5", "a=b": "x=1"}
+    assert by_trait([">=5"], names) == dict.fromkeys(names, ">=5")
 
 
 def test_three_states_work_and_gaps_are_filled():

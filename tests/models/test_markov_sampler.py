@@ -109,6 +109,16 @@ def test_phylo_markov_reads_labels_and_samples_with_nuts():
     assert_mean(np.log(draws[..., 0]), (posterior * np.log(gain)).sum() / posterior.sum())
 
 
+def test_phylo_markov_takes_minus_one_as_missing_and_categories_in_their_order():
+    tree, rates = pc.Tree.from_newick("((a:1,b:0.5):1,c:2);"), np.array([[0, 1, 0.1], [0.2, 0, 2], [0.01, 0.5, 0]])
+    expected = np.log(likelihood(tree, np.array([[1, 1, 1], [1, 0, 0], [0, 1, 0]]), rates))
+    ranked = pd.Series(pd.Categorical([None, "low", "mid"], ["low", "mid", "high"], ordered=True), list("abc"))
+    for observed in (np.array([-1, 0, 1]), [-1.0, 0.0, 1.0], ranked):
+        with pm.Model() as model:
+            pc.PhyloMarkov("v", tree, rates, observed=observed)
+        assert model.compile_logp(mode="FAST_COMPILE")({}) == pytest.approx(expected)
+
+
 @pytest.mark.parametrize("has_event", [False, True])
 def test_phylo_markovs_draws_follow_its_density(has_event):
     tree, rates = pc.Tree.from_newick("((a:1,b:0.5):1,c:2);"), frame([[0, 0.6], [0.1, 0]])

@@ -54,6 +54,82 @@ def test_a_bound_is_never_an_estimate():
     assert np.isnan(lost["estimate"]) and (lost["low"], lost["status"]) == (0, "at zero") and 0 < lost["high"] < 0.01
 
 
+@pytest.mark.parametrize("seed", [0, 2, 3])
+def test_a_ridge_to_infinite_rates_bounds_neither_rate(seed):
+    cells = np.random.default_rng(seed).choice(list("ab"), 60, p=[0.7, 0.3])
+    fit = pc.mk_ml(study_of(pc.simulate.yule(60, seed=3), x=cells), "x")
+    # At infinite rates the tips are independent draws.
+    counts = np.unique(cells, return_counts=True)[1]
+    loss, rates = fit.log_lik - counts @ np.log(counts / 60), fit.rates()
+    assert loss < 1.92 and (rates["high"] == np.inf).all()
+    assert set(rates["status"]) == {"unbounded" if loss < 1e-3 else "estimated"}
+
+
+def test_a_ridge_in_one_trait_is_found_in_pagels_test():
+    noise = np.random.default_rng(0).choice(list("ab"), 60, p=[0.7, 0.3])
+    tree = pc.simulate.yule(60, seed=3)
+    slow = pc.simulate.markov(tree, frame([[0, 0.7], [0.7, 0]]), trait="y", seed=1).traits["y"]
+    study = study_of(tree, x=noise, y=slow.loc[list(tree.tips)])
+    alone = pd.concat([pc.mk_ml(study, trait).rates() for trait in "xy"])
+    pd.testing.assert_frame_equal(pc.pagel_test(study, "x", "y").fits["independent"].rates(), alone, rtol=0.02)
+
+
+def test_a_state_that_no_species_has_stays_between_its_neighbours():
+    ends = THREE.traits["x"].map({"a": "low", "b": "high", "c": "high"}).tolist()
+    ends[:2] = None, "low&high"
+    ranks = pd.Categorical(ends, ["low", "mid", "high", "low&high"], ordered=True)
+    study = pc.Study(TREE, pd.DataFrame({"x": ranks}, list(TREE.tips)))
+    coded = study_of(TREE, x=[{"low": "0", "high": "2", "low&high": "0&2"}.get(cell) for cell in ends])
+    fit, seen = pc.mk_ml(study, "x", rates="ordered"), study.states("x")[1]
+    assert list(fit.matrix) == ["low", "mid", "high"] and fit.matrix.loc["low", "high"] == 0
+    allowed = np.column_stack([seen[:, 0], np.arange(40) == 0, seen[:, 1]])
+    assert fit.log_lik == pytest.approx(np.log(likelihood(TREE, allowed, fit.matrix)))
+    for same in (pc.mk_ml(study, "x", rates="low <-> mid <-> high"), pc.mk_ml(coded, "x", rates="0 <-> 1 <-> 2")):
+        assert (same.log_lik, same.n_params) == pytest.approx((fit.log_lik, 4), abs=1e-3)
+    assert list(study.traits["x"].cat.categories[:3]) == ["low", "mid", "high"]
+    with pytest.raises(pc.InputError, match="between '0' and '2'"):
+        pc.mk_ml(coded, "x", rates="ordered")
+    spaced = study_of(TREE, x=THREE.traits["x"].map({"a": 10, "b": 20, "c": 30}))
+    assert pc.mk_ml(spaced, "x", rates="ordered").n_params == 4
+    with pytest.raises(pc.InputError, match="between 'low' and 'high'"):
+        pc.Model("x -> y", pc.Study(TREE, study.traits.assign(y=np.arange(40.0))), rates={"x": "ordered"})
+
+
+@pytest.mark.parametrize(
+    ("rates", "message"),
+    [
+        ("a <-> b <-> c; a <- c", "Cannot read 'a <- c'"),
+        ("a <-> b <-> c\nc - a", "Cannot read 'c - a'"),
+        ("a <-> b <-> c ->", "Cannot read"),
+        (frame([[0, 1, 1], [1, 0, -1], [1, 1, 0]]), "-1 from 'b' to 'c'"),
+    ],
+)
+def test_no_part_of_a_drawn_structure_is_skipped(rates, message):
+    with pytest.raises(pc.InputError, match=message):
+        pc.mk_ml(THREE, "x", rates=rates)
+
+
+def test_a_table_of_text_is_read_as_its_numbers():
+    fit = pc.mk_ml(THREE, "x", rates=frame([["-1", "1", "0"], ["1.0", "-", " 2"], ["0.0", "2", ""]]))
+    assert fit.rates().index.tolist() == ["x: a -> b, b -> a", "x: b -> c, c -> b"]
+
+
+def test_fits_are_compared_on_one_tree_in_any_unit_of_time():
+    def fit(length):
+        return pc.mk_ml(pc.Study(pc.Tree(TREE.parent, length, TREE.labels), THREE.traits), "x", rates="equal")
+
+    weights = pc.aic_weights({"a": fit(TREE.length), "b": fit(TREE.length * 7)})
+    assert weights["weight"].tolist() == pytest.approx([0.5, 0.5])
+    with pytest.raises(pc.InputError, match="another tree"):
+        pc.aic_weights({"a": fit(TREE.length), "b": fit(TREE.length + 1)})
+
+
+def test_a_state_may_be_named_as_a_column_is():
+    study = study_of(TREE, x=THREE.traits["x"].map({"a": "age", "b": "clade", "c": "c"}))
+    columns = pc.mk_ml(study, "x").ancestral_states().columns.tolist()
+    assert columns == ["age (state)", "c", "clade (state)", "age", "clade"]
+
+
 def test_an_interval_ends_where_the_profile_has_fallen_by_1_92():
     study = pc.example("sunfish")
     fit, allowed = pc.mk_ml(study, "feeding_mode", rates="equal"), study.states("feeding_mode")[1]

@@ -17,12 +17,11 @@ from phylocause.models.classical.mk import MkMaximum, likelihood_ratio
 from phylocause.models.markov.draws import MarkovDraws
 from phylocause.models.markov.results import verdicts
 from phylocause.models.markov.results.past import Past, draws_to_use
-from phylocause.models.markov.results.rates import rate_table
+from phylocause.models.markov.results.rates import rate_gains, rate_table
 from phylocause.models.markov.sampler.chains import sample_markov
 from phylocause.models.markov.sampler.evidence import estimate_evidence
 from phylocause.models.markov.spec import MarkovSpec
 from phylocause.models.memory import Remembering
-from phylocause.models.priors import information_gains
 from phylocause.models.summaries import describe, parameter_table
 from phylocause.models.verdicts import Judgement, Verdict
 
@@ -119,8 +118,12 @@ class MarkovRecord(Remembering):
         }
 
     def estimates(self, arrow: tuple[int, int]) -> pd.DataFrame:
-        effects = self.effects(arrow)
-        return describe(np.column_stack(list(effects.values())), list(effects))
+        """Each is on the log odds of the outcome's `state`, `against` its reference, or on the rate of any change."""
+        effects, (reference, *states) = self.effects(arrow), self.spec.traits[arrow[1]].levels
+        if not self.spec.structures[arrow[1]].has_odds:
+            reference, states = "", ["any change"]
+        table = describe(np.column_stack(list(effects.values())), list(effects))
+        return table.assign(state=states * (len(table) // len(states)), against=reference)
 
     def effect_table(self, events: bool) -> pd.DataFrame:
         tables = [
@@ -134,12 +137,16 @@ class MarkovRecord(Remembering):
             )
             for arrow in self.spec.arrows
         ]
-        columns = ["mean", "sd", "low", "high", "standardized", "log_bf", "replicates", "verdict"]
-        return (pd.concat(tables) if tables else pd.DataFrame(columns=columns)).rename_axis("edge")
+        columns = ["mean", "sd", "low", "high", "standardized", "log_bf", "replicates", "verdict", "state", "against"]
+        return (pd.concat(tables)[columns] if tables else pd.DataFrame(columns=columns)).rename_axis("edge")
 
     @property
     def information_gain(self) -> Mapping[str, float]:
-        return self.remember("information_gain", lambda: information_gains(self.spec.parameters, self.draws.values))
+        def compute() -> dict[str, float]:
+            gains = np.concatenate([rate_gains(self.spec, side) for side in self.draws.flat[0].swapaxes(0, 1)])
+            return dict(zip(self.draws.values, gains.tolist(), strict=True))
+
+        return self.remember("information_gain", compute)
 
     def parameter_table(self) -> pd.DataFrame:
         return parameter_table(self.draws.in_units, self.diagnostics, self.information_gain)

@@ -22,6 +22,8 @@ _AIM, _MOST_DOUBLINGS = 0.05, 6
 _MOST_WORK = 1e10
 _CELLS_AT_ONCE = 100_000
 _KEPT_DRAWS = 500
+# Rates whose log prior is this far below the peak's log posterior count for nothing, even at a likelihood of 1.
+_HOPELESS = 50.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +67,12 @@ class _Sampler:
         # These stay in the mixture, and bound the weights wherever the fitted bumps have strayed.
         self.fixed = [prior_bump(spec), *(bump for group in groups for bump in group)]
         self.fixed_share = 0.6
-        self.sums = self._cuts(np.array([bump.centre for bump in self.fixed])).max(axis=1)
+        centres = np.array([bump.centre for bump in self.fixed])
+        cuts = self._cuts(centres)
+        self.sums, self.floor = cuts.max(axis=1), (cuts[0, :, 0] + self._log_prior(centres)).max() - _HOPELESS
+
+    def _log_prior(self, u: np.ndarray) -> np.ndarray:
+        return np.sum(list(map(prior_density, self.spec.rates, u.T)), axis=0)
 
     def _cuts(self, u: np.ndarray) -> np.ndarray:
         cuts = np.empty((2, len(u), len(self.log_share)))
@@ -81,7 +88,11 @@ class _Sampler:
         self.u, log_proposal = draw_mixture(
             [*self.fixed, *self.fitted], shares, count, self.spec.relabellings, self.rng
         )
-        log_weight = sum(map(prior_density, self.spec.rates, self.u.T)) - log_proposal - math.log(len(self.u))
+        log_prior = self._log_prior(self.u)
+        log_weight = log_prior - log_proposal - math.log(len(self.u))
+        # A vague prior has wide proposals, whose absurdly fast rates are the costliest to evaluate.
+        is_hopeless = log_prior < self.floor
+        self.u[is_hopeless], log_weight[is_hopeless] = self.fixed[1].centre, -np.inf
         self.partner, self.sums = self.log_share + self.sums[::-1], np.full(self.sums.shape, -np.inf)
         self.targets, step = np.empty((3, len(self.u))), max(_CELLS_AT_ONCE // len(self.log_share), 8)
         for start in range(0, len(self.u), step):
