@@ -241,8 +241,10 @@ class Study:
     def is_ordered(self, column: str) -> bool:
         """Whether the order of its levels means something: they are numbers, or an ordered Categorical."""
         cells = self._columns[self.column(column)]
+        if cells.is_ranked or cells.is_numeric:
+            return True
         parts = (part for text in set(cells.texts()) for part in cells.split(text))
-        return cells.is_ranked or all(as_number(part) is not None for part in parts)
+        return all(as_number(part) is not None for part in parts)
 
     def _declared(self, column: str) -> tuple[str, ...]:
         """The categories of an ordered Categorical, even those that no species has."""

@@ -199,7 +199,7 @@ def specify_markov(graph: nx.DiGraph, study: Study, priors: Mapping[str, Any] | 
     space.require_possible(spec.structure.matrix(np.ones(count)))
     if not isinstance(priors or {}, Mapping):
         raise InputError("`priors` maps parameters to distributions, as in {'rate': pm.Exponential.dist(10)}.")
-    return dataclasses.replace(spec, given_priors=match_priors(priors or {}, spec.rates))
+    return dataclasses.replace(spec, given_priors=match_priors(priors, spec.rates)) if priors else spec
 
 
 def _hidden_classes(trait: Factor, count: Any) -> Factor | None:

@@ -200,9 +200,10 @@ def joint_structure(
     moves = {}
     for own, (trait, structure) in enumerate(zip(traits, structures, strict=True)):
         for number, label in enumerate(structure.labels):
+            targets = [np.flatnonzero(row).tolist() for row in structure.index == number]
             for state, i in states.items():
                 given = ", ".join(f"{traits[c].name}={traits[c].levels[state[c]]}" for c in causes[own])
-                for level in np.flatnonzero(structure.index[state[own]] == number).tolist():
+                for level in targets[state[own]]:
                     j = states[(*state[:own], level, *state[own + 1 :])]
                     moves[i, j] = f"{trait.name}: {label}" + (f" | {given}" if given else "")
     return numbered("; ".join(structure.description for structure in structures), len(states), moves)
