@@ -117,7 +117,7 @@ def dependent_rates(tree, rng):
         lambda state, time: (flipped(state[0], of_x, time, rng), flipped(state[1], of_y[int(state[0])], time, rng)),
     )
     options = {"timing": "history", "events": False, "priors": {"rate": pm.LogNormal.dist(*RATE)}}
-    truth = {f"rate[y: 0 -> 1 | x = {state}]": of_y[state, 0] for state in (0, 1)} | {"rate[x: 0 -> 1]": of_x[0]}
+    truth = {f"rate[y: 0 -> 1 | x={state}]": of_y[state, 0] for state in (0, 1)} | {"rate[x: 0 -> 1]": of_x[0]}
     return "x -> y", {"x": x * 1, "y": y * 1}, options, truth
 
 

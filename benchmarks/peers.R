@@ -37,6 +37,21 @@ if (arguments[1] == "mcmcglmm") {
   cat(cpu() - start)
   total <- rowSums(fit$VCV)
   write.csv(cbind(fit$Sol, sigma = sqrt(total), lambda = fit$VCV[, 1] / total), "draws.csv", row.names = FALSE)
+} else if (arguments[1] %in% c("threshold", "poisson")) {
+  suppressMessages(library(MCMCglmm))
+  # Its threshold family mixes best of those for a binary trait. The priors are as near to ours as it allows.
+  inverse <- inverseA(tree, scale = FALSE)$Ainv
+  is_count <- arguments[1] == "poisson"
+  prior <- list(B = list(mu = c(0, 0), V = diag(c(25, 4))),
+                G = list(G1 = list(V = 1, nu = 1000, alpha.mu = 0, alpha.V = 4)),
+                R = if (is_count) list(V = 0.1, nu = 1) else list(V = 1, fix = 1))
+  iterations <- as.integer(arguments[3])
+  set.seed(1)
+  start <- cpu()
+  fit <- MCMCglmm(y ~ x, random = ~species, family = arguments[1], ginverse = list(species = inverse), data = traits,
+                  prior = prior, nitt = iterations, burnin = iterations %/% 20, thin = 1, verbose = FALSE, DIC = FALSE)
+  cat(cpu() - start)
+  write.csv(cbind(fit$Sol, sqrt(fit$VCV[, 1:(1 + is_count)])), "draws.csv", row.names = FALSE)
 } else if (arguments[1] == "pgls") {
   suppressMessages(library(phylolm))
   cat(seconds_each(function() phylolm(y ~ x, traits, tree, model = "lambda")))

@@ -73,7 +73,7 @@ class Outcome:
         at_zero = self.size * (math.log(2) if self.family == BINOMIAL else 1.0)
         return float((self.log_likelihood(np.zeros(len(self.size))) + at_zero)[self.variable.exact].sum())
 
-    def expected(self, means: np.ndarray, errors: np.ndarray, cuts: np.ndarray, size: Any = 1.0) -> np.ndarray:
+    def expected(self, means: np.ndarray, errors: Any, cuts: Any, size: np.ndarray) -> np.ndarray:
         """From [liability, species]: each level's chance, or one row of means. A probit averages out its errors."""
         if self.family == THRESHOLD:
             return np.diff(ndtr(np.array([-np.inf, *cuts, np.inf])[:, None] - means[0]), axis=0)

@@ -34,12 +34,12 @@ def store(record: CausalRecord) -> tuple[dict[str, Any], dict[str, xr.Dataset]]:
         "analyses": {name: _analysis_facts(analysis) for name, analysis in analyses.items()},
     }
     groups = {name: _arrays(analysis.draws) for name, analysis in analyses.items()}
-    facts |= {"known": record.known, "dependences": []}
+    dependences = []
     for number, dependence in enumerate(record.dependences):
         dependence.effect_table(True)
         own, groups[f"dependence_{number}"] = store_record(dependence)
-        facts["dependences"].append(own)
-    return facts, groups
+        dependences.append(own)
+    return facts | {"known": record.known, "dependences": dependences}, groups
 
 
 def _tuples(records: Mapping[str, Any]) -> dict[str, tuple]:

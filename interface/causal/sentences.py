@@ -10,6 +10,7 @@ from phylocause.markov.sentences import fit_findings
 from phylocause.models.causal.nodes import Node
 from phylocause.models.causal.results.events import event_probabilities
 from phylocause.models.causal.results.record import CausalRecord
+from phylocause.models.causal.results.replicates import count_in_outcome
 from phylocause.models.design import Predictor
 from phylocause.models.verdicts import LEAST_REPLICATES, LIKELY, STRONG_LOG_BF, Reason, Verdict
 from phylocause.report.page import Callout
@@ -79,6 +80,7 @@ def _finding(record: CausalRecord, node: Node, predictor: Predictor, main: pd.Se
     evidence = f"The log Bayes factor for the arrow is {with_error(log_bf)}"
     if math.isnan(log_bf.value):
         evidence = "The Bayes factor for the arrow could not be estimated reliably"
+    in_outcome = count_in_outcome(record.spec, node).count
     is_against = log_bf.value < -STRONG_LOG_BF
 
     if verdict == Verdict.REPLICATED:
@@ -86,7 +88,9 @@ def _finding(record: CausalRecord, node: Node, predictor: Predictor, main: pd.Se
         weak = ", so the evidence is weak" if log_bf.value < STRONG_LOG_BF else ""
         weak = ", which even so favours no effect over one of the size that the prior expects" if is_against else weak
         detail = f"{size} {evidence}{weak}. This proves neither the arrow's direction nor freedom from confounding."
-        headline = f"{name} is replicated: it rests on {changes} independent changes, not on one event."
+        changes += " independent changes"
+        changes += f" in its cause and at least {in_outcome:,.0f} in its outcome" * math.isfinite(in_outcome)
+        headline = f"{name} is replicated: it rests on {changes}, not on one event."
     elif verdict == Verdict.SINGULAR:
         cause = (
             "what happened on"
@@ -97,7 +101,9 @@ def _finding(record: CausalRecord, node: Node, predictor: Predictor, main: pd.Se
         detail = f"{size} The data cannot tell a cause from an accident; the effect may still be real."
         if is_against:
             detail += f" {evidence}, though, so the rest of the tree favours no effect."
-        if judgement.reason == Reason.FEW_CHANGES and count >= LEAST_REPLICATES:
+        if in_outcome < LEAST_REPLICATES <= count:
+            detail += " The cause changed more often, but the outcome did not."
+        elif judgement.reason == Reason.FEW_CHANGES and count >= LEAST_REPLICATES:
             detail += " The level itself changed more often, but not apart from its reference level or another factor."
         detail += check_data(layout, judgement.branches)
     elif judgement.reason == Reason.FAST_CLADE:

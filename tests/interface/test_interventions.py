@@ -91,6 +91,14 @@ def test_a_path_through_a_singular_arrow_says_so():
     assert fit.mediation("x")["singular_arrows"].tolist() == ["x -> y", "", "x -> y"]
 
 
+def test_an_outcome_that_arose_once_is_not_replicated():
+    study = pc.simulate.darwin(60, seed=1)
+    x = 3.0 * study.traits["y"] + np.random.default_rng(0).normal(0, 0.5, 60)
+    fit = pc.Model("x -> y", pc.Study(study.tree, study.traits.assign(x=x))).fit(**QUICK)
+    assert fit.effects().loc["x -> y", "verdict"] == "singular"
+    assert "the outcome did not" in fit.summary()
+
+
 def test_an_unidentified_effect_is_labelled_everywhere(tmp_path):
     slopes = {"u -> x": 0.8, "x -> m": 1.0, "m -> y": 1.0, "u -> y": 0.6}
     study = pc.simulate.traits(pc.simulate.yule(25, seed=1), "; ".join(slopes), slopes, seed=2)

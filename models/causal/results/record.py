@@ -18,7 +18,13 @@ from phylocause.models.causal.nodes import Node
 from phylocause.models.causal.results.bayes_factors import log_bayes_factor
 from phylocause.models.causal.results.estimands import Estimand
 from phylocause.models.causal.results.events import event_table
-from phylocause.models.causal.results.replicates import Replicates, count_between, count_differences, count_replicates
+from phylocause.models.causal.results.replicates import (
+    Replicates,
+    count_between,
+    count_differences,
+    count_in_outcome,
+    count_replicates,
+)
 from phylocause.models.causal.results.verdicts import judge
 from phylocause.models.causal.sampler.chains import log_evidence, sample_spec
 from phylocause.models.causal.spec import Spec
@@ -139,7 +145,8 @@ class CausalRecord(Remembering):
             return Judgement(Verdict.UNIDENTIFIED)
         if self.problems:
             return Judgement(Verdict.UNCONVERGED)
-        return judge(estimand, self.main.draws, self.ordinary.draws, replicates)
+        fewest = min(replicates, count_in_outcome(self.spec, estimand.node), key=lambda own: own.count)
+        return judge(estimand, self.main.draws, self.ordinary.draws, fewest)
 
     def verdicts_by_arrow(self) -> dict[tuple[str, str], dict[str, Verdict]]:
         """For each arrow of the graph, the verdicts of its effects."""
@@ -150,8 +157,8 @@ class CausalRecord(Remembering):
                 found.setdefault((cause.name, node.subject), {})[name] = self.judgements[name].verdict
         for record in self.dependences:
             for arrow in record.spec.arrows:
-                cause, outcome = (record.spec.traits[number].name for number in arrow)
-                found[cause, outcome] = dict.fromkeys(record.effects(arrow), record.judgement(arrow).verdict)
+                x, y = (record.spec.traits[number].name for number in arrow)
+                found[x, y] = dict.fromkeys(record.effects(arrow), record.judgement(arrow).verdict)
         return found
 
     def _limiting_replicates(self, node: Node, estimand: Estimand) -> Replicates:

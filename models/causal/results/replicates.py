@@ -39,6 +39,15 @@ def _count_changes(spec: Spec, node: Node, indicators: list[tuple[Factor, int]])
     return _parsimony(spec, node, np.column_stack([~must_be_in, may_be_in]))
 
 
+def count_in_outcome(spec: Spec, node: Node) -> Replicates:
+    """The least number of changes in a discrete outcome, or in the level that this liability is for."""
+    if not isinstance(node.variable, Factor) or node.outcome is None:
+        return Replicates(math.inf, ())
+    if len(liabilities := node.outcome.liabilities) > 1:
+        return count_between(spec, node, node.variable, 0, 1 + liabilities.index(node.name))
+    return _parsimony(spec, node, node.variable.allowed)
+
+
 def count_between(spec: Spec, node: Node, factor: Factor, a: int, b: int) -> Replicates:
     """The least number of changes between two levels. Changes to and from other levels do not replicate theirs."""
     return _parsimony(spec, node, np.column_stack([factor.value != b, factor.value != a]))
