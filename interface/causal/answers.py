@@ -1,15 +1,23 @@
 """Interventions and mediated effects as tables, from one tree or from several."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from phylocause.models.causal.results.interventions import Answer
+from phylocause.models.causal.results.record import CausalRecord
 from phylocause.models.summaries import describe
+from phylocause.models.verdicts import Verdict
 
 # One tree's answers, and its singular arrows.
 type Answers = tuple[Mapping[tuple, Answer], set[tuple[str, str]]]
+
+
+def ask(record: CausalRecord, events: bool, question: Callable[..., Any], *arguments: Any) -> Answers:
+    found = question(record.analysis(events).draws, *arguments, record.settings.generators(3, 1)[0])
+    return found, {arrow for arrow, own in record.verdicts_by_arrow().items() if Verdict.SINGULAR in own.values()}
 
 
 def _table(trees: Sequence[Answers], levels: Sequence[str]) -> pd.DataFrame:

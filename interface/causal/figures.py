@@ -4,34 +4,27 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 
+from phylocause.causal.scatter import MOST_PANELS, VERDICT_COLOURS, draw_slopes
 from phylocause.causal.sentences import likely_events
-from phylocause.models.causal.nodes import Node
 from phylocause.models.causal.results.events import event_probabilities
 from phylocause.models.causal.results.record import CausalRecord
-from phylocause.models.causal.world import Values
 from phylocause.models.options import present_of
 from phylocause.models.variables import Factor
 from phylocause.models.verdicts import Verdict
 from phylocause.plots.graph import Arrow, draw_graph, graph_size
-from phylocause.plots.style import BLUE, GREY, INK, PALETTE, RED, NewFigure, dots, plain, tidy, titled
+from phylocause.plots.style import GREY, NewFigure, titled
 from phylocause.plots.tree import (
     MOST_LABELS,
-    clade_groups,
     draw_events,
     draw_trait,
     label_tips,
     tree_height,
 )
 
-MOST_PANELS = 12
-_MOST_TRAITS, _STATES = 8, 200
-_VERDICT_COLOURS = {Verdict.REPLICATED: BLUE, Verdict.SINGULAR: RED}
+_MOST_TRAITS = 8
 
 
 def _tree_width(record: CausalRecord) -> float:
@@ -51,63 +44,6 @@ def _draw_tree(record: CausalRecord, canvas: Any) -> None:
     label_tips(panels[-1], layout, colours)
 
 
-def _draw_slopes(record: CausalRecord, canvas: Any, columns: int) -> None:
-    arrows = record.spec.arrows[:MOST_PANELS]
-    grid = canvas.subplots(math.ceil(len(arrows) / columns), columns, squeeze=False).ravel()
-    groups = clade_groups(record.spec.layout, list(likely_events(record)))[record.spec.layout.branches.tip_nodes]
-    values = _shown_values(record)
-    for axes, (node, _, slope) in zip(grid, arrows, strict=False):
-        _draw_slope(axes, record, node, node.slopes.index(slope), groups, values)
-    for axes in grid[len(arrows) :]:
-        axes.remove()
-    handles = [Line2D([], [], color=INK, linestyle="--", label="Ordinary analysis")]
-    if record.spec.has_events:
-        handles.insert(0, Line2D([], [], color=BLUE, linewidth=2, label="Events allowed"))
-    canvas.legend(handles=handles, loc="outside lower center", ncols=2, frameon=False, fontsize=8.5)
-
-
-def _shown_values(record: CausalRecord) -> dict[str, np.ndarray]:
-    """Each variable as measured, or at its posterior mean if it never was."""
-    values = {variable.name: variable.value for variable in record.spec.measured}
-    hidden = [variable.name for variable in record.spec.variables if variable.name not in values]
-    states = list(record.main.draws.states(_STATES)) if hidden else []
-    return values | {name: np.mean([state.values[name] for state in states], axis=0) for name in hidden}
-
-
-def _draw_slope(axes: Axes, record: CausalRecord, node: Node, index: int, groups: np.ndarray, values: Values) -> None:
-    """The outcome, less its other causes' effects, against one cause. Each slope passes through its points' mean."""
-    predictor, slope = node.predictors[index], node.slopes[index]
-    columns = [other.column(values) for other in node.predictors]
-    effects = [record.main.draws.values[other.key].mean() for other in node.slopes]
-    adjusted = values[node.trait.name] - sum(
-        b * column for j, (b, column) in enumerate(zip(effects, columns, strict=True)) if j != index
-    )
-    x, y = predictor.centre + predictor.scale * columns[index], node.trait.in_units(adjusted)
-    shown, jitter = ~np.isnan(x + y), np.zeros(len(x))
-    axes.set_xlabel(plain(predictor.name), fontsize=9)
-    if len(predictor.parts) == 1 and predictor.indicators:
-        [(factor, level)] = predictor.indicators
-        shown &= np.isin(factor.value, (0, level))
-        jitter = np.random.default_rng(0).uniform(-0.12, 0.12, len(x)) * (not predictor.via)
-        axes.set_xticks([0, 1], [plain(factor.levels[0], 20), plain(factor.levels[level], 20)])
-        axes.set_xlabel(plain(factor.name), fontsize=9)
-    x, y, jitter, groups = x[shown], y[shown], jitter[shown], groups[shown]
-    axes.scatter(x + jitter, y, c=PALETTE[groups], **dots(len(x)))
-
-    def line(draws: np.ndarray, among: np.ndarray, **style: Any) -> None:
-        if among.sum() > 2:
-            ends = np.array([x[among].min(), x[among].max()])
-            axes.plot(ends, y[among].mean() + draws.mean() * (ends - x[among].mean()), **style)
-
-    line(record.ordinary.draws.in_units[slope.key], groups >= 0, color=INK, linestyle="--", linewidth=1.2, zorder=4)
-    for group in np.unique(groups) if record.spec.has_events else ():
-        line(record.main.draws.in_units[slope.key], groups == group, color=BLUE, linewidth=2)
-    verdict = record.judgements[str(slope.element)].verdict
-    axes.set_title(verdict.capitalize(), fontsize=10, weight="bold", color=_VERDICT_COLOURS.get(verdict, GREY))
-    axes.set_ylabel(plain(node.trait.name, 28) + (", adjusted" if len(columns) > 1 else ""), fontsize=9)
-    tidy(axes)
-
-
 def tree_figure(record: CausalRecord, new: NewFigure) -> Figure:
     figure = titled(new, record.problems, _tree_width(record), tree_height(record.spec.layout))
     _draw_tree(record, figure)
@@ -125,7 +61,7 @@ def scatter_figure(record: CausalRecord, new: NewFigure) -> Figure:
     figure = titled(
         new, record.problems, 2.0 + 3.2 * columns if columns < 3 else 9.6, 4.0 if columns == 1 else 3.1 * rows + 0.4
     )
-    _draw_slopes(record, figure, columns)
+    draw_slopes(record, figure, columns)
     return figure
 
 
@@ -139,7 +75,7 @@ def overview_figure(record: CausalRecord, new: NewFigure) -> Figure:
     _draw_tree(record, left)
     if (spare := height - 4.4 * rows) > 1:
         right = right.subfigures(3, 1, height_ratios=[spare / 2, 4.4 * rows, spare / 2])[1]
-    _draw_slopes(record, right, columns)
+    draw_slopes(record, right, columns)
     return figure
 
 
@@ -153,9 +89,7 @@ def graph_figure(record: CausalRecord, new: NewFigure) -> Figure:
         best = min(verdicts, key=list(Verdict).index)
         label = f"{sizes[names[0]]:+z.2f}" if len(names) == 1 else f"{len(names)} effects"
         words = best if len(verdicts) == 1 else f"some {best}"
-        arrows[cause, outcome] = Arrow(
-            f"{label}\n{words}", _VERDICT_COLOURS.get(best, GREY), best != Verdict.REPLICATED
-        )
+        arrows[cause, outcome] = Arrow(f"{label}\n{words}", VERDICT_COLOURS.get(best, GREY), best != Verdict.REPLICATED)
     figure = titled(new, record.problems, *graph_size(spec.dag))
     draw_graph(figure.subplots(), spec.dag, arrows)
     return figure

@@ -10,14 +10,13 @@ import xarray as xr
 
 from phylocause.causal import answers, saving, sentences
 from phylocause.causal.assumptions import assumptions
-from phylocause.graphs.errors import InputError, listing
+from phylocause.graphs.errors import InputError
 from phylocause.inference.settings import settings
 from phylocause.models.causal.results import interventions, prediction
 from phylocause.models.causal.results.record import CausalRecord
 from phylocause.models.causal.simulation import simulate
 from phylocause.models.markov.states import ancestor_table, tip_table
-from phylocause.models.variables import Factor, Variable
-from phylocause.models.verdicts import Verdict
+from phylocause.models.variables import Factor
 from phylocause.report.page import Page
 from phylocause.result import Result
 
@@ -83,7 +82,7 @@ class Fit(Result[CausalRecord]):
         """
         if isinstance(trait, pd.DataFrame):
             trait, data = data, trait
-        draws, variable = self._record.analysis(events).draws, self._variable(trait)
+        draws, variable = self._record.analysis(events).draws, self._record.spec.variable(trait)
         if data is None and isinstance(variable, Factor):
             chances = prediction.level_probabilities(draws, variable, self._rng())
             return self._flagged(tip_table(draws.spec.layout, variable.levels, chances))
@@ -101,7 +100,8 @@ class Fit(Result[CausalRecord]):
             settings: A value or a list of values for each trait, on the scale of the graph, as in `{"log(mass)": 2}`.
             outcome: By default, every trait that those cause. A discrete one gets each level's probability.
         """
-        return self._flagged(answers.intervention_table([self._answers("do", events, settings, outcome)], settings))
+        found = answers.ask(self._record, events, interventions.intervene, settings, outcome)
+        return self._flagged(answers.intervention_table([found], settings))
 
     def mediation(
         self, cause: str, outcome: str | None = None, *, between: Sequence[Any] | None = None, events: bool = True
@@ -111,16 +111,8 @@ class Fit(Result[CausalRecord]):
         They are for each unit of a continuous cause, from half an SD below each species' own value to half above; for
         each level of a factor against its reference; or for the change `between` two given values.
         """
-        return self._flagged(answers.mediation_table([self._answers("mediation", events, cause, outcome, between)]))
-
-    def _answers(self, question: str, events: bool, *asked: Any) -> answers.Answers:
-        draws = self._record.analysis(events).draws
-        if question == "do":
-            found = interventions.intervene(draws, asked[0], asked[1], self._rng())
-        else:
-            found = interventions.mediate(draws, asked[0], self._variable(asked[1]).name, asked[2], self._rng())
-        verdicts = self._record.verdicts_by_arrow()
-        return found, {arrow for arrow, own in verdicts.items() if Verdict.SINGULAR in own.values()}
+        found = answers.ask(self._record, events, interventions.mediate, cause, outcome, between)
+        return self._flagged(answers.mediation_table([found]))
 
     @property
     def log_evidence(self) -> float:
@@ -136,7 +128,7 @@ class Fit(Result[CausalRecord]):
 
         A discrete trait gets each level's probability.
         """
-        draws, variable = self._record.analysis(events).draws, self._variable(trait)
+        draws, variable = self._record.analysis(events).draws, self._record.spec.variable(trait)
         prediction.require_ancestors(draws.spec, variable.name)
         if isinstance(variable, Factor):
             chances = prediction.level_probabilities(draws, variable, self._rng())
@@ -163,14 +155,6 @@ class Fit(Result[CausalRecord]):
         return self._figure(
             {name: draw for name, draw in FIGURES.items() if name != "scatter" or self._record.arrows}, kind
         )
-
-    def _variable(self, trait: str | None) -> Variable:
-        """By default, the one trait that causes nothing."""
-        spec = self._record.spec
-        last = list(dict.fromkeys(node.subject for node in spec.nodes if not spec.dag.out_degree(node.subject)))
-        if trait is None and len(last) > 1:
-            raise InputError(f"Say which trait you mean: the graph ends in {listing(last)}.")
-        return spec.variable(last[0] if trait is None else trait)
 
     def _rng(self) -> np.random.Generator:
         return self._record.settings.generators(3, 1)[0]

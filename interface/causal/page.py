@@ -2,16 +2,20 @@
 
 from collections.abc import Mapping
 
+import networkx as nx
+import numpy as np
 import pandas as pd
 
 from phylocause.causal import sentences
+from phylocause.causal.answers import ask, mediation_table
 from phylocause.causal.assumptions import arrow_names, assumptions, prior_text, trait_descriptions
+from phylocause.models.causal.results.interventions import mediate
 from phylocause.models.causal.results.record import CausalRecord
 from phylocause.report.page import Block, Bullets, Page, Paragraph, Picture, Table
 from phylocause.report.parts import clade_text, diagnostics_table, ranges, sampling_sentence, software
 from phylocause.wording import joined
 
-_MOST_EVENT_ROWS = 25
+_MOST_EVENT_ROWS, _MOST_MEDIATED = 25, 4
 _GLOSSARY = (
     "Replicated: the effect's interval excludes zero even when singular events may explain the pattern, and its cause "
     "changed independently at least three times.",
@@ -90,9 +94,10 @@ def _effect_section(record: CausalRecord) -> list[Block]:
     if not record.arrows:
         return []
     caption = "Each point is a species."
-    if record.spec.outcomes or any(node.is_latent or node.tracks for node in record.spec.nodes):
-        caption += " A liability, a latent trait or a cause's history stands at its posterior mean."
-    if any(len(node.predictors) > 1 for node in record.spec.nodes):
+    caption += " A curve is the mean over species, were the cause set to each value." * bool(record.spec.outcomes)
+    if any(node.is_latent or node.tracks for node in record.spec.nodes):
+        caption += " A latent trait or a cause's history stands at its posterior mean."
+    if any(len(node.predictors) > 1 and not node.outcome for node in record.spec.nodes):
         caption += " An adjusted outcome has the effects of its other causes taken out."
     if sentences.likely_events(record):
         caption += " Colours mark the clades below likely events, and the slope with events is drawn within each."
@@ -102,7 +107,32 @@ def _effect_section(record: CausalRecord) -> list[Block]:
         Picture(graph_figure(record, Figure), "The graph that was fitted, with standardised effects and verdicts."),
         *_effects(record),
         Picture(scatter_figure(record, Figure), caption),
+        *_mediation(record),
     ]
+
+
+def _mediation(record: CausalRecord) -> list[Block]:
+    """For the first few pairs of measured traits that a chain of arrows joins, ends of the graph first."""
+    spec = record.spec
+    measured, subjects = [variable.name for variable in spec.measured], {node.subject for node in spec.nodes}
+    graph = nx.DiGraph([edge for edge in spec.present_dag.edges if edge[1] in subjects])
+    rates = {a for a, b in spec.present_dag.edges if b not in subjects}
+    pairs = [
+        (cause, outcome)
+        for cause in measured
+        if cause in graph and cause not in rates
+        for outcome in measured[::-1]
+        if any(outcome in nx.descendants(graph, middle) for middle in graph.succ[cause])
+    ]
+    if not pairs:
+        return []
+    table = pd.concat([mediation_table([ask(record, True, mediate, *pair, None)]) for pair in pairs[:_MOST_MEDIATED]])
+    doubts = np.where(
+        table["identified"], table["singular_arrows"].str.replace(r"(.+)", r"singular: \1", regex=True), "unidentified"
+    )
+    shown = pd.DataFrame({"Traits": table["edge"], "Effect": table.index, "Size": ranges(table), "Caution": doubts})
+    caption = "On the outcome's own scale, for each unit of the cause or against its reference level."
+    return [Table(shown, caption + f" The first {_MOST_MEDIATED} pairs are shown." * (len(pairs) > _MOST_MEDIATED))]
 
 
 def _event_section(record: CausalRecord) -> list[Block]:

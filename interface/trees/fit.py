@@ -16,6 +16,7 @@ from phylocause.data.study import Study
 from phylocause.graphs.errors import ConvergenceWarning, InputError, warn
 from phylocause.inference.settings import Settings
 from phylocause.model import Model
+from phylocause.models.causal.results.interventions import intervene, mediate
 from phylocause.models.trees import rules
 from phylocause.models.trees.clades import CladeKeys, by_clade, pooled_events
 from phylocause.models.trees.each import thinning_notes
@@ -268,15 +269,15 @@ class PooledFit(Result[PooledRecord]):
     def _answers(self, *asked: Any) -> list[answers.Answers]:
         if self._first.kind != "causal":
             raise InputError(f"This is a pool of {type(self._first).__name__} results, which have no interventions.")
-        return list(self._each(lambda fit: fit._answers(*asked)).values())
+        return list(self._each(lambda fit: answers.ask(fit._record, *asked)).values())
 
     def do(self, settings: Mapping[str, Any], outcome: str | None = None, *, events: bool = True) -> pd.DataFrame:
-        return self._flagged(answers.intervention_table(self._answers("do", events, settings, outcome), settings))
+        return self._flagged(answers.intervention_table(self._answers(events, intervene, settings, outcome), settings))
 
     def mediation(
         self, cause: str, outcome: str | None = None, *, between: Any = None, events: bool = True
     ) -> pd.DataFrame:
-        return self._flagged(answers.mediation_table(self._answers("mediation", events, cause, outcome, between)))
+        return self._flagged(answers.mediation_table(self._answers(events, mediate, cause, outcome, between)))
 
     def ancestral_states(self, *args: Any, **options: Any) -> pd.DataFrame:
         """As `predict`, for the ancestor of each `clade`, over the share of trees (`support`) that have it."""

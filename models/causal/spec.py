@@ -97,8 +97,12 @@ class Spec:
         """With each `past(x)` as x, so it may have cycles."""
         return nx.relabel_nodes(self.dag, {node: present_of(self.study, node) for node in self.dag})
 
-    def variable(self, name: str) -> Variable:
-        """A trait of the graph, which may go by its column's name."""
+    def variable(self, name: str | None) -> Variable:
+        """A trait of the graph, which may go by its column's name. By default, the one that causes nothing."""
+        if name is None:
+            name, *others = dict.fromkeys(node.subject for node in self.nodes if not self.dag.succ[node.subject])
+            if others:
+                raise InputError(f"Say which trait you mean: the graph ends in {listing([name, *others])}.")
         traits = [variable for variable in self.variables if variable.name in self.dag]
         found = [v for v in traits if v.name == name] or [v for v in traits if v.column == name]
         if len(found) != 1:

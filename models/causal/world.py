@@ -31,7 +31,7 @@ class World:
 
     def expected(self, outcome: Outcome, values: Values) -> np.ndarray:
         """Given its causes, as `Outcome.expected`."""
-        parts = [node for node in self.state.spec.nodes if node.outcome is outcome]
+        parts = [node for node in self.state.spec.nodes if node.subject == outcome.variable.name]
         means = np.array([self.state.mean(node, values) + self.residuals[node.name] for node in parts])
         errors = np.array([self.errors[node.name] for node in parts])
         return outcome.expected(means, errors, self.state.cuts(parts[0]), self.sizes[outcome.variable.name])

@@ -63,7 +63,9 @@ def intervene(
     return {key[:-1]: Answer(np.array(own), identified[key[-1]], arrows[key[-1]]) for key, own in found.items()}
 
 
-def mediate(draws: Draws, exposure: str, response: str, between: Any, rng: np.random.Generator) -> dict[tuple, Answer]:
+def mediate(
+    draws: Draws, exposure: str, response: str | None, between: Any, rng: np.random.Generator
+) -> dict[tuple, Answer]:
     """Natural effects (Pearl 2001), by kind and name. The direct one holds mediators where they began."""
     spec = draws.spec
     cause, outcome = _settable(spec, exposure), _settable(spec, response)
@@ -86,7 +88,7 @@ def mediate(draws: Draws, exposure: str, response: str, between: Any, rng: np.ra
     return {key: Answer(np.array(values), *facts[key[0]]) for key, values in found.items()}
 
 
-def _settable(spec: Spec, name: str) -> Variable:
+def _settable(spec: Spec, name: str | None) -> Variable:
     variable = spec.variable(name)
     if not variable.observed.any():
         raise InputError(f"'{name}' is latent, so it has no scale. Choose a measured trait.")
