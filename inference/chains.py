@@ -1,5 +1,6 @@
 """Running the chains of a compiled sampler: in threads, through warm-up, and until their diagnostics pass."""
 
+import dataclasses
 import math
 import threading
 from abc import ABC, abstractmethod
@@ -9,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from phylocause.inference.batch import threads
 from phylocause.inference.diagnostics import LEAST_ESS, Diagnostics
 from phylocause.inference.samplers import Tuning
 from phylocause.inference.settings import Progress, Settings
@@ -19,6 +21,10 @@ WARM_UP = ((16, 1.0), (24, 1.0), (160, 0.15))
 _WORK_PER_CALL = 4_000_000
 _WARM_UP_COST = 4
 _MOST_ROUNDS = 8
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C, with the draws so far and their diagnostics as its arguments."""
 
 
 class Chains[Draws](ABC):
@@ -51,21 +57,27 @@ class Chains[Draws](ABC):
         """Keep `draws` draws from each chain."""
         stop, per_call = threading.Event(), max(_WORK_PER_CALL // (self.work * thinning * cost), 1)
 
-        def run(chain: Any, rng: np.random.Generator) -> list[Any]:
-            pieces = []
+        self.planned, self._pieces = draws, [list[Any]() for _ in self.chains]
+
+        def run(chain: Any, rng: np.random.Generator, pieces: list[Any]) -> None:
             for start in range(0, draws, per_call):
                 if stop.is_set():
                     break
                 pieces.append(self._run(chain, rng, range(start, min(start + per_call, draws)), draws, thinning))
                 self.advance(len(pieces[-1].u) * thinning)
-            return pieces
 
-        with ThreadPoolExecutor(self.cores) as pool:
+        with ThreadPoolExecutor(threads(self.cores)) as pool:
             try:
-                pieces = list(pool.map(run, self.chains, self.rngs))
+                list(pool.map(run, self.chains, self.rngs, self._pieces))
             finally:
                 stop.set()
-        runs = [type(own[0])(*map(np.concatenate, zip(*own, strict=True))) for own in pieces]
+        return self._join(thinning)
+
+    def _join(self, thinning: int) -> Draws:
+        """After Ctrl-C, the chains that got at least half as far as any, cut to one length."""
+        kept = [own for own in self._pieces if 2 * len(own) >= max(map(len, self._pieces))]
+        shortest = min(map(len, kept))
+        runs = [type(own[0])(*map(np.concatenate, zip(*own[:shortest], strict=True))) for own in kept]
         acceptance = np.mean([run.accepted.mean(axis=0) for run in runs], axis=0) / thinning
         self._latest = np.array([run.u for run in runs]), acceptance
         return self._collect(runs, thinning)
@@ -109,7 +121,13 @@ class Chains[Draws](ABC):
                 self.adapt()
             else:
                 self.warm_up()
-            draws = self.sample(settings.draws, thinning)
+            try:
+                draws = self.sample(settings.draws, thinning)
+            except KeyboardInterrupt:
+                if not any(self._pieces):
+                    raise
+                draws = self._join(thinning)
+                raise Interrupted(draws, dataclasses.replace(self.check(draws), interrupted=True)) from None
             diagnostics = self.check(draws)
             if diagnostics.converged or thinning >= cap or not can_pass:
                 break

@@ -9,6 +9,7 @@ import pandas as pd
 
 MOST_R_HAT = 1.01
 LEAST_ESS = 400
+INCOMPLETE = "it was interrupted, and its draws are incomplete"
 _FEWEST_DRAWS = 8
 
 
@@ -16,6 +17,7 @@ _FEWEST_DRAWS = 8
 class Diagnostics:
     table: pd.DataFrame  # r_hat, ess_bulk and ess_tail, by parameter
     divergences: int
+    interrupted: bool = False
 
     @property
     def least_ess(self) -> float:
@@ -24,6 +26,8 @@ class Diagnostics:
     @property
     def problems(self) -> list[str]:
         """Each check that failed, with its worst parameter."""
+        if self.interrupted:
+            return [INCOMPLETE]
         r_hat, ess = self.table["r_hat"], self.table[["ess_bulk", "ess_tail"]].min(axis=1, skipna=False)
         if r_hat.isna().any() or ess.isna().any():
             return [f"'{(r_hat.isna() | ess.isna()).idxmax()}' has too few distinct draws to check"]

@@ -21,6 +21,7 @@ _EXPORTS = {
     "graphs.dags": ["dag"],
     "graphs.errors": ["ConvergenceWarning", "InputError", "InputWarning"],
     "graphs.tree": ["Tree"],
+    "inference.batch": ["parallel"],
     "inference.diagnostics": ["diagnose"],
     "models.classical.brownian": ["ancestral_states", "contrasts"],
     "models.classical.pgls": ["pgls"],

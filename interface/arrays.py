@@ -63,8 +63,9 @@ def restore_inputs(facts: Mapping[str, Any]) -> tuple[nx.DiGraph, Study, dict[st
 
 
 def store_diagnostics(diagnostics: Diagnostics) -> dict[str, Any]:
-    return {"diagnostics": diagnostics.table.to_dict("split"), "divergences": diagnostics.divergences}
+    facts = {"diagnostics": diagnostics.table.to_dict("split"), "divergences": diagnostics.divergences}
+    return facts | ({"interrupted": True} if diagnostics.interrupted else {})
 
 
 def restore_diagnostics(facts: Mapping[str, Any]) -> Diagnostics:
-    return Diagnostics(pd.DataFrame(**facts["diagnostics"]), facts["divergences"])
+    return Diagnostics(pd.DataFrame(**facts["diagnostics"]), facts["divergences"], "interrupted" in facts)

@@ -1,6 +1,6 @@
 """A causal graph on a study, before anything is sampled."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, Self
@@ -12,7 +12,8 @@ from phylocause.causal.assumptions import describe_model
 from phylocause.data.study import Study
 from phylocause.graphs import dags
 from phylocause.graphs.errors import warn
-from phylocause.inference.settings import settings
+from phylocause.inference.chains import Interrupted
+from phylocause.inference.settings import Progress, Settings, settings
 from phylocause.markov.assumptions import describe_markov
 from phylocause.models.causal.building import specify
 from phylocause.models.causal.spec import Spec
@@ -27,6 +28,18 @@ if TYPE_CHECKING:
     import xarray as xr
 
 type AnySpec = Spec | RegimeSpec | MarkovSpec
+
+
+def _keeping(sample: Callable[..., Any], record: Callable[..., Any]) -> Callable[..., Any]:
+    """The same sampler, but Ctrl-C gives a record of the draws so far."""
+
+    def run(spec: AnySpec, chosen: Settings, progress: Progress) -> Any:
+        try:
+            return sample(spec, chosen, progress)
+        except Interrupted as stop:
+            return record(*stop.args, chosen)
+
+    return run
 
 
 class Model:
@@ -139,6 +152,8 @@ class Model:
     ) -> Any:
         """Sample until the diagnostics pass or the cap is reached. Gives a `Fit`, `RegimeFit` or `MarkovFit`.
 
+        Ctrl-C gives the draws so far, in a result that is `interrupted` and has no verdict.
+
         Args:
             draws: Draws kept from each chain; 1,000 by default.
             chains: 4 by default.
@@ -150,15 +165,15 @@ class Model:
         from phylocause.causal.fit import Fit
         from phylocause.markov.fit import MarkovFit
         from phylocause.models.causal.results.record import fit_spec
-        from phylocause.models.markov.results.record import fit_markov
-        from phylocause.models.regimes.results.record import fit_regimes
+        from phylocause.models.markov.results.record import MarkovRecord, fit_markov
+        from phylocause.models.regimes.results.record import RegimeRecord, fit_regimes
         from phylocause.progress import progress_bars
         from phylocause.regimes.fit import RegimeFit
 
         ways: dict[type, tuple[Any, Any, str]] = {
             Spec: (Fit, fit_spec, "run_chain"),
-            RegimeSpec: (RegimeFit, fit_regimes, "run_regime_chain"),
-            MarkovSpec: (MarkovFit, fit_markov, "run_markov_chain"),
+            RegimeSpec: (RegimeFit, _keeping(fit_regimes, RegimeRecord), "run_regime_chain"),
+            MarkovSpec: (MarkovFit, _keeping(fit_markov, MarkovRecord), "run_markov_chain"),
         }
         (result, sample, kernel), chosen = ways[type(self._spec)], settings(draws, chains, cores, seed, max_thinning)
         with progress_bars(progress, kernel) as show:

@@ -15,6 +15,7 @@ from phylocause import __version__
 from phylocause.data.study import Study
 from phylocause.files import FilePath, replacing
 from phylocause.graphs.errors import ConvergenceWarning, InputError, listing, warn
+from phylocause.inference.diagnostics import INCOMPLETE
 from phylocause.inference.settings import Settings
 from phylocause.model import Model
 from phylocause.report.page import Page, render
@@ -99,6 +100,11 @@ class Result[R: Record](ABC):
     @property
     def converged(self) -> bool:
         return not self.problems
+
+    @property
+    def interrupted(self) -> bool:
+        """Whether Ctrl-C stopped it, so that it has only the draws made until then."""
+        return any(INCOMPLETE in problem for problem in self.problems)
 
     @property
     def alarm(self) -> str:

@@ -84,7 +84,8 @@ def graph_figure(record: CausalRecord, new: NewFigure) -> Figure:
     sizes = pd.concat([record.estimates(True), *(own.effect_table(True) for own in record.dependences)])["standardized"]
     by_arrow = record.verdicts_by_arrow()
     for cause, outcome in spec.dag.edges:
-        judged = by_arrow[present_of(spec.study, cause), outcome]
+        if not (judged := by_arrow.get((present_of(spec.study, cause), outcome))):  # Ctrl-C came first
+            continue
         names, verdicts = list(judged), set(judged.values())
         best = min(verdicts, key=list(Verdict).index)
         label = f"{sizes[names[0]]:+z.2f}" if len(names) == 1 else f"{len(names)} effects"

@@ -67,6 +67,7 @@ def _arrays(draws: Draws) -> xr.Dataset:
                 np.reshape(list(draws.profiles.values()), (-1, *draws.shape, 2)),
             ),
             "events": (("event", "draw_and_node"), draws.events),
+            "kept": ("snapshot", draws.kept),
             "unknowns": (("chain", "snapshot", "unknown"), draws.unknowns),
             "log_likelihood": (DRAWS, draws.log_likelihood),
         }
@@ -86,8 +87,8 @@ def restore(facts: Mapping[str, Any], groups: xr.DataTree) -> CausalRecord:
         for name, (verdict, reason, branches) in facts["judgements"].items()
     }
     dependences = tuple(
-        restore_record(own, Settings(**facts["settings"]), facts["dependences"][number], groups[f"dependence_{number}"])
-        for number, own in enumerate(spec.dependences)
+        restore_record(own, Settings(**facts["settings"]), saved, groups[f"dependence_{number}"])
+        for number, (own, saved) in enumerate(zip(spec.dependences, facts["dependences"], strict=False))
     )
     main = analyses.get("main", analyses["ordinary"])
     return CausalRecord(main, analyses["ordinary"], dependences, judgements, facts["known"])
@@ -99,6 +100,7 @@ def _analysis(spec: Spec, settings: Settings, facts: Mapping[str, Any], arrays: 
         dict(zip(facts["parameters"], arrays["standardised"].values, strict=True)),
         dict(zip(facts["effects"], arrays["profiles"].values, strict=True)),
         arrays["events"].values,
+        arrays["kept"].values,
         arrays["unknowns"].values,
         arrays["log_likelihood"].values,
         facts["thinning"],

@@ -7,6 +7,7 @@ import os
 import sys
 import warnings
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from importlib import import_module
 
 from phylocause import __version__
@@ -178,6 +179,10 @@ def _add_sampling(parser: argparse.ArgumentParser) -> None:
     ):
         group.add_argument(flag, type=int, metavar="N", help=text)
     group.add_argument(
+        "--scheduler", metavar="ADDRESS", help="a Dask scheduler, for trees, models and resamples"
+    )
+    group.add_argument("--resume", metavar="DIR", help="keeps finished parts, for a rerun with the same --seed to skip")
+    group.add_argument(
         "--progress", action=argparse.BooleanOptionalAction, help="progress bars (default: in a terminal)"
     )
 
@@ -188,7 +193,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             stream.reconfigure(errors="backslashreplace")
     arguments = _parser().parse_args(argv)
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), _place(arguments):
             warnings.showwarning = _show_warning
             warnings.simplefilter("always", InputWarning)
             return import_module(f"phylocause.cli.{arguments.command}").run(arguments)
@@ -203,6 +208,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
         return INTERRUPTED
+
+
+def _place(arguments: argparse.Namespace) -> AbstractContextManager[None]:
+    if not hasattr(arguments, "scheduler"):
+        return nullcontext()
+    from phylocause.inference.batch import parallel
+
+    return parallel(arguments.scheduler, resume=arguments.resume)
 
 
 def _show_warning(message: Warning | str, *_: object, **__: object) -> None:

@@ -12,7 +12,7 @@ from typing import Any
 
 import pandas as pd
 
-from phylocause.cli.main import NOT_CONVERGED, OK
+from phylocause.cli.main import INTERRUPTED, NOT_CONVERGED, OK
 from phylocause.files import replacing, write_csv
 from phylocause.graphs.errors import ConvergenceWarning
 
@@ -66,7 +66,7 @@ def fit_and_write(
             for line in (fit.summary() + checked).splitlines()
         )
         print(*lines, f"\nReport: {report}", sep="\n")
-    return OK if fit.converged else NOT_CONVERGED
+    return INTERRUPTED if fit.interrupted else OK if fit.converged else NOT_CONVERGED
 
 
 def _check(fit: Any, folder: Path, is_wanted: bool) -> tuple[str, dict[str, Any]]:

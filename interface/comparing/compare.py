@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Mapping
+from functools import partial
 from numbers import Integral
 from typing import Any
 
@@ -73,15 +74,10 @@ def compare(
     elif options or study is not None:
         raise InputError(f"{listing(options or ['study'])} can only be for graphs, and these models are built already.")
 
-    def weigh(name: str, part: Part, source: Source | None) -> tuple[Estimate, Part]:
-        rest = _other_traits(name, part, source)
-        result = results[name] if name in results else _fit(part.spec, chosen)
-        whole = _evidence(name, result)
-        return whole - _evidence(name, _fit(rest, chosen)) if rest else whole, _part(name, result, chosen)
-
+    weigh = partial(_weigh, results, chosen)
     parts = {name: _part(name, model, chosen) for name, model in named.items()}
     with progress_bars(progress, "run_chain") as show:
-        comparison = Comparison.of(compare_models(parts, method, outcome, chosen, max_refits, weigh, show))
+        comparison = Comparison.of(compare_models(parts, method, outcome, chosen, max_refits, weigh, show, cores))
     comparison._warn()
     return comparison
 
@@ -130,11 +126,23 @@ def _part(name: str, model: Any, chosen: Settings) -> Part:
     return kind(model._record.spec, chosen, model._record)
 
 
+def _weigh(
+    results: Mapping[str, Any], chosen: Settings, name: str, part: Part, source: Source | None
+) -> tuple[Estimate, Part]:
+    rest = _other_traits(name, part, source)
+    result = results[name] if name in results else _fit(part.spec, chosen)
+    whole = _evidence(result)
+    return whole - _evidence(_fit(rest, chosen)) if rest else whole, _part(name, result, chosen)
+
+
 def _fit(spec: Any, chosen: Settings) -> Any:
-    return Model._of(spec).fit(**dataclasses.asdict(chosen), progress=False)
+    fit = Model._of(spec).fit(**dataclasses.asdict(chosen), progress=False)
+    if fit.interrupted:
+        raise KeyboardInterrupt
+    return fit
 
 
-def _evidence(name: str, result: Any) -> Estimate:
+def _evidence(result: Any) -> Estimate:
     if result.kind == "correlation":
         independent, *dependent = (own.overall for own in result._record.evidences.values())
         return mixture([independent, mixture(dependent)])

@@ -190,7 +190,7 @@ def correlation_test(
     if not is_sample(study):
         return _weigh(specify(study), progress, **sampling)
     each = on_each_tree(study, specify)
-    return fit_each_tree(study, lambda number, **own: _weigh(each[number], **own), progress=progress, **sampling)
+    return fit_each_tree(study, _weigh, each, progress=progress, **sampling)
 
 
 def _weigh(specs: Mapping[str, MarkovSpec], progress: bool | None, **sampling: Any) -> CorrelationTest:

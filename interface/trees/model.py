@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import networkx as nx
@@ -10,9 +11,10 @@ import numpy as np
 from phylocause.data.study import Study
 from phylocause.graphs import dags
 from phylocause.graphs.errors import ConvergenceWarning
+from phylocause.inference.batch import run_all
 from phylocause.inference.settings import settings
 from phylocause.model import Model
-from phylocause.models.trees.each import chosen_trees, on_each_tree, regimes_on, thinning_notes
+from phylocause.models.trees.each import on_each_tree, regimes_on, thinning_notes
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -54,7 +56,7 @@ class PooledModel(Model):
 
     def fit(self, **sampling: Any) -> "PooledFit":
         """The keywords are those of `Model.fit`, for each tree: by default 2 `chains` of 500 `draws`."""
-        return fit_each_tree(self.study, lambda number, **own: self.models[number].fit(**own), **sampling)
+        return fit_each_tree(self.study, Model.fit, self.models, **sampling)
 
     def simulate(self, draws: int = 100, *, seed: int | np.random.Generator | None = None) -> "xr.Dataset":
         """Data sets from the prior, shared evenly among the trees. The coordinate `tree` says which made each."""
@@ -81,6 +83,7 @@ class PooledModel(Model):
 def fit_each_tree(
     study: Study,
     fit_one: Callable[..., Any],
+    each: Mapping[int, Any],
     *,
     draws: int | None = None,
     chains: int | None = None,
@@ -89,21 +92,27 @@ def fit_each_tree(
     progress: bool | None = None,
     max_thinning: int | None = None,
 ) -> Any:
-    """`fit_one` takes a tree's place in `study.trees`, and the keywords of `Model.fit`."""
+    """`fit_one` takes what `each` has for a tree, and the keywords of `Model.fit`."""
     from phylocause.progress import progress_bars
     from phylocause.trees.correlation import pooled
 
     chosen = settings(
         _DRAWS if draws is None else draws, _CHAINS if chains is None else chains, cores, seed, max_thinning
     )
-    shared = {name: getattr(chosen, name) for name in ("draws", "chains", "cores", "max_thinning")}
-    numbers, fits = chosen_trees(study), {}
-    with progress_bars(progress, "chain") as show, warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)  # the pooled fit warns for them all
-        for number, rng in zip(numbers, chosen.generators(_SEEDS, len(numbers)), strict=True):
-            fits[number] = fit_one(number, seed=rng, progress=False, **shared)
-            show("Trees", len(fits), len(numbers))
-    fit = pooled(study, fits, chosen)
+    work = partial(_fit_whole, fit_one, {name: getattr(chosen, name) for name in ("draws", "chains", "max_thinning")})
+    seeds = [int(rng.integers(2**32)) for rng in chosen.generators(_SEEDS, len(each))]
+    tasks = list(zip(each.values(), seeds, strict=True))
+    with progress_bars(progress, "chain") as show:
+        fits = run_all(work, tasks, cores=cores, progress=show, stage="Trees")
+    fit = pooled(study, dict(zip(each, fits, strict=True)), chosen)
     fit._progress = None if progress else progress
     fit._warn_if_unconverged()
+    return fit
+
+
+def _fit_whole(fit_one: Callable[..., Any], sampling: Mapping[str, Any], task: tuple[Any, int]) -> Any:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)  # the pooled fit warns for them all
+        fit = fit_one(task[0], seed=task[1], progress=False, **sampling)
+        fit.summary()  # its Bayes factors and verdicts are worked out here, beside the other trees'
     return fit

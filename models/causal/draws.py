@@ -16,12 +16,6 @@ from phylocause.models.processes import set_jumps, set_process
 from phylocause.models.variables import Continuous
 
 
-def snapshots(spec: Spec, chains: int, draws: int) -> np.ndarray:
-    """The draws of each chain that keep a value for every species: up to 1,000 in all, and fewer on huge trees."""
-    total = np.clip(10_000_000 // len(spec.layout.tips), 100, 1000)
-    return np.linspace(0, draws - 1, min(max(total // chains, 1), draws)).astype(int)
-
-
 @dataclass(frozen=True, eq=False)
 class State:
     """One draw, whole."""
@@ -121,6 +115,7 @@ class Draws:
     values: Mapping[str, np.ndarray]  # by parameter key: [chain, draw]
     profiles: Mapping[str, np.ndarray]  # by effect: [chain, draw, (score, information)]
     events: np.ndarray  # rows of (draw counted across chains, node), sorted
+    kept: np.ndarray  # the draws that are snapshots
     unknowns: np.ndarray  # [chain, snapshot, unknown]
     log_likelihood: np.ndarray  # [chain, draw]
     thinning: int
@@ -145,8 +140,7 @@ class Draws:
 
     def states(self, most: int | None = None) -> Iterator[State]:
         """The snapshots, or at most that many of them, evenly spaced."""
-        spec, (chains, draws) = self.spec, self.shape
-        kept = snapshots(spec, chains, draws)
+        spec, (chains, draws), kept = self.spec, self.shape, self.kept
         total, (tips, owners) = chains * len(kept), spec.unknowns
         known = np.array([v.value if isinstance(v, Continuous) else np.nan_to_num(v.value) for v in spec.variables])
         for number in np.linspace(0, total - 1, min(most or total, total)).astype(int):
@@ -183,5 +177,5 @@ def with_signs(draws: Draws) -> Draws:
             sign = np.where(values[outgoing[0].key] < 0, -1.0, 1.0)
             values |= {parameter.key: sign * values[parameter.key] for parameter in turned}
             profiles |= {p.key: profiles[p.key] * np.stack([sign, sign**2], -1) for p in turned if p.key in profiles}
-            unknowns[..., np.flatnonzero(spec.unknowns[1] == place)] *= sign[:, snapshots(spec, *draws.shape), None]
+            unknowns[..., np.flatnonzero(spec.unknowns[1] == place)] *= sign[:, draws.kept, None]
     return replace(draws, values=values, profiles=profiles)

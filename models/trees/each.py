@@ -11,8 +11,8 @@ from phylocause.graphs.errors import InputError, warn
 from phylocause.graphs.regimes import RegimeMap
 from phylocause.graphs.tree import Tree
 
-# A pooled mean is then known to a tenth of its SD between trees.
-MOST_TREES = 100
+# A pooled mean is then known to a fourteenth of its SD between trees.
+MOST_TREES = 200
 
 
 def is_sample(study: object) -> bool:

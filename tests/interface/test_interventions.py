@@ -4,7 +4,6 @@ import pytest
 from scipy.special import ndtr
 
 import phylocause as pc
-from phylocause.models.causal.draws import snapshots
 from phylocause.models.causal.results.interventions import intervene, mediate
 
 pytestmark = pytest.mark.filterwarnings("ignore::phylocause.InputWarning")
@@ -35,7 +34,7 @@ def mixed():
 
 def test_path_products_equal_interventions_draw_by_draw(linear):
     draws, rng = linear._record.main.draws, np.random.default_rng(0)
-    kept = linear.idata["posterior"]["effect"][:, snapshots(draws.spec, *draws.shape)]
+    kept = linear.idata["posterior"]["effect"][:, draws.kept]
     b = {edge: kept.sel(edge=edge).values.ravel() for edge in SLOPES}
     indirect = (b["x -> a"] * b["a -> b"] + b["x -> b"]) * b["b -> y"]
     found = mediate(draws, "x", "y", None, rng)

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Mapping
-from dataclasses import astuple, dataclass, field
+from dataclasses import astuple, dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -205,6 +205,16 @@ class CausalRecord(Remembering):
 
 
 def fit_spec(spec: Spec, settings: Settings, progress: Progress) -> CausalRecord:
-    ordinary = Analysis(*sample_spec(spec.without_events(), settings, progress), settings)
-    main = Analysis(*sample_spec(spec, settings, progress), settings) if spec.has_events else ordinary
-    return CausalRecord(main, ordinary, tuple(fit_markov(own, settings, progress) for own in spec.dependences))
+    """After Ctrl-C it has the analyses that were begun."""
+    analyses, dependences = [], []
+    try:
+        for own in [spec.without_events(), *[spec] * spec.has_events]:
+            analyses.append(Analysis(*sample_spec(own, settings, progress), settings))
+        dependences = [fit_markov(own, settings, progress) for own in spec.dependences]
+    except KeyboardInterrupt as stop:
+        if stop.args and isinstance(stop.args[0], Draws):
+            analyses.append(Analysis(stop.args[0], stop.args[1], settings))
+        if not analyses:
+            raise KeyboardInterrupt from None
+        analyses[-1] = replace(analyses[-1], diagnostics=replace(analyses[-1].diagnostics, interrupted=True))
+    return CausalRecord(analyses[-1], analyses[0], tuple(dependences))

@@ -11,7 +11,7 @@ from phylocause.inference.diagnostics import Diagnostics, diagnose_draws
 from phylocause.inference.evidence import Estimate
 from phylocause.inference.marginal import anneal
 from phylocause.inference.settings import Progress, Settings
-from phylocause.models.causal.draws import Draws, snapshots, with_signs
+from phylocause.models.causal.draws import Draws, with_signs
 from phylocause.models.causal.sampler.kernel import Output, run_chain, with_routines
 from phylocause.models.causal.sampler.start import new_chain
 from phylocause.models.causal.sampler.state import Chain, column_parameters, new_problem, scalar_blocks
@@ -60,10 +60,15 @@ class CausalChains(Chains[Draws]):
         run_chain(
             self.problem._replace(priors=self.problem.priors.for_thread()), chain, self.tuning, thinning, out, rng
         )
-        kept = snapshots(self.spec, len(self.chains), draws) - numbers.start
+        kept = self._snapshots() - numbers.start
         return out._replace(
             events=sparse_rows(out.events, numbers.start), unknowns=out.unknowns[kept[(kept >= 0) & (kept < count)]]
         )
+
+    def _snapshots(self) -> np.ndarray:
+        """The draws of each chain that keep a value for every species: up to 1,000 in all, and fewer on huge trees."""
+        total = np.clip(10_000_000 // len(self.spec.layout.tips), 100, 1000)
+        return np.linspace(0, self.planned - 1, min(max(total // len(self.chains), 1), self.planned)).astype(int)
 
     def _collect(self, runs: list[Output], thinning: int) -> Draws:
         u, coefficients = np.array([run.u for run in runs]), np.array([run.coefficients for run in runs])
@@ -80,6 +85,7 @@ class CausalChains(Chains[Draws]):
             values,
             profiles,
             across_chains([run.events for run in runs], u.shape[1]),
+            self._snapshots()[: len(runs[0].unknowns)],
             np.array([run.unknowns for run in runs]),
             np.array([run.log_likelihood for run in runs]),
             thinning,

@@ -5,6 +5,7 @@ import functools
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import networkx as nx
 import numpy as np
@@ -13,6 +14,7 @@ import pandas as pd
 from phylocause.data.study import Study
 from phylocause.graphs.causal.equivalence import are_equivalent
 from phylocause.graphs.errors import InputError
+from phylocause.inference.batch import run_all
 from phylocause.inference.evidence import Estimate
 from phylocause.inference.settings import Progress, Settings
 from phylocause.models.checks.comparing.data import causes_something, common_ground
@@ -20,7 +22,7 @@ from phylocause.models.checks.comparing.folds import clade_folds
 from phylocause.models.checks.comparing.masks import Source, source_of
 from phylocause.models.checks.comparing.nodes import CharacterPart, NodePart, SharedNodes, is_separable
 from phylocause.models.checks.comparing.parts import CausalPart, Effect, Part, RegimePart
-from phylocause.models.checks.comparing.scores import Scores, leave_folds_out, leave_species_out
+from phylocause.models.checks.comparing.scores import leave_folds_out, leave_species_out
 from phylocause.models.checks.comparing.tables import evidence_table, stacking_table
 
 WEIGHT_KINDS = {"loo": "stacking weight", "clade": "stacking weight", "evidence": "model probability"}
@@ -63,6 +65,7 @@ def compare_models(
     max_refits: int,
     weigh: Weigher,
     progress: Progress,
+    cores: int | None,
 ) -> ComparisonRecord:
     target, first = common_ground(models, outcome), next(iter(models.values()))
     source, shared = source_of(target) if target else None, SharedNodes(settings)
@@ -74,27 +77,24 @@ def compare_models(
     if method == "clade":
         clades, folds = (pd.Series(own[counted], species) for own in clade_folds(first.spec.layout, counted))
 
-    @functools.cache
-    def score(part: Part) -> Scores:
-        own = source if len(part.variables) > 1 else None
-        return leave_species_out(part, species, own, max_refits) if folds is None else leave_folds_out(part, folds, own)
-
+    # A part that several models share is assessed once.
+    distinct = {part: name for name, own in reversed(parts.items()) for part in own}
+    work = functools.partial(_assess, weigh if method == "evidence" else None, species, folds, source, max_refits)
+    done = run_all(work, list(distinct.items()), cores=cores, progress=progress, stage="Comparing")
+    assessed = dict(zip(distinct, done, strict=True))
     scores, evidences, problems = {}, dict[str, dict[object, Estimate]](), []
-    for done, (name, own) in enumerate(parts.items()):
-        progress("Comparing", done, len(parts))
+    for name, own in parts.items():
+        found = [assessed[part] for part in own]
+        parts[name] = [part for _, part in found]
         if method == "evidence":
-            found = [
-                (p.evidence, p) if isinstance(p, NodePart | CharacterPart) else weigh(name, p, source) for p in own
-            ]
-            evidences[name], parts[name] = {part: value for value, part in found}, [part for _, part in found]
+            evidences[name] = {part: value for value, part in found}
             if not math.isfinite(sum(value.value for value, _ in found)):
                 raise InputError(f"'{name}' has no evidence, since it has not converged. Fit it with more draws.")
             failed = [problem for part in parts[name] for problem in part.posterior[1]]
         else:
-            scores[name] = _over_parts([score(part).table for part in own])
-            failed = [problem for part in own for problem in score(part).problems]
+            scores[name] = _over_parts([score.table for score, _ in found])
+            failed = [problem for score, _ in found for problem in score.problems]
         problems += [f"'{name}': {problem}" for problem in failed[:3]]
-    progress("Comparing", len(parts), len(parts))
 
     causal = {name: model.spec.dag for name, model in models.items() if isinstance(model, CausalPart)}
     is_path_model = len(causal) == len(models) and not target and len(compared) > 1
@@ -116,6 +116,19 @@ def compare_models(
         problems,
         settings.seed,
     )
+
+
+def _assess(
+    weigh: Weigher | None, species: pd.Index, folds: Any, source: Source | None, max_refits: int, task: tuple[Part, str]
+) -> tuple[Any, Part]:
+    """A part's evidence or its scores, and the part with its posterior."""
+    part, name = task
+    if weigh:
+        return (part.evidence, part) if isinstance(part, NodePart | CharacterPart) else weigh(name, part, source)
+    own = source if len(part.variables) > 1 else None
+    if folds is None:
+        return leave_species_out(part, species, own, max_refits), part
+    return leave_folds_out(part, folds, own), part
 
 
 def _parts(name: str, model: Part, method: str, source: Source | None, shared: SharedNodes) -> list[Part]:

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from phylocause.inference.batch import threads
 from phylocause.inference.evidence import Estimate, mixture
 from phylocause.inference.importance import normalised
 from phylocause.inference.settings import Progress, Settings
@@ -151,7 +152,7 @@ def _evidences(
 
     for spec in specs:  # priors are compiled here, since PyTensor cannot do that in several threads
         _ = [rate.prior.density for rate in spec.rates]
-    with ThreadPoolExecutor(settings.cores) as pool:
+    with ThreadPoolExecutor(threads(settings.cores)) as pool:
         try:
             return list(pool.map(run, specs, settings.generators(2, len(specs))))
         finally:
