@@ -4,9 +4,11 @@ import dataclasses
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy.special import expit, gammaln, ndtr, softmax
 
 from phylocause.data.study import Study
@@ -18,7 +20,6 @@ from phylocause.models.variables import (
     Variable,
     apply_transform,
     family_name,
-    find_level,
     find_source,
     unmeasured,
 )
@@ -35,12 +36,13 @@ _MOST_LEVELS = 20
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
-    """A count's variable is its count, and a binomial's is its share of successes."""
+    """A count's variable is its mean over a species' rows, and a binomial's is its share of successes."""
 
     variable: Variable
     family: int
     count: np.ndarray  # by species: its count, or its level's number; NaN where that is unsure
     size: np.ndarray  # its trials, or its exposure
+    divisor: Any = 1.0  # takes a count to its variable: the trials, or the number of rows that were added up
 
     @property
     def title(self) -> str:
@@ -64,6 +66,11 @@ class Outcome:
         """Unordered levels have one for each but the reference."""
         name, has_several = self.variable.name, self.family == SOFTMAX and len(self.levels) > 2
         return [f"{name}[{level}]" for level in self.levels[1:]] if has_several else [name]
+
+    @property
+    def unit_size(self) -> np.ndarray:
+        """The size that goes with its variable: all of a species' trials, or the exposure of one row."""
+        return self.size if self.family == BINOMIAL else self.size / self.divisor
 
     @property
     def log_constant(self) -> float:
@@ -102,17 +109,15 @@ class Outcome:
         return value if isinstance(own, Factor) else (value - own.centre) / own.scale
 
 
+def usual_size(family: int, sizes: np.ndarray) -> float:
+    return float(np.ceil(np.median(sizes)) if family == BINOMIAL else np.median(sizes))
+
+
 def discrete_outcome(factor: Factor, options: Mapping[str, Any]) -> Outcome:
     name, k, family = factor.name, len(factor.levels), family_name(factor.name, options.get("family") or "discrete")
     if k > _MOST_LEVELS:
         raise InputError(f"The outcome '{name}' has {k:,} states, and the limit is {_MOST_LEVELS}. Merge some.")
-    if order := options.get("order"):
-        order = [part.strip() for part in order.split(",")] if isinstance(order, str) else order
-        ranked = [factor.levels[find_level(name, factor.levels, level)] for level in order]
-        if sorted(ranked) != sorted(factor.levels):
-            raise InputError(f"The order of '{name}' must name each of {listing(factor.levels, 12)} once.")
-        factor = dataclasses.replace(factor, order=tuple(ranked))
-    is_ordinal = family == "ordinal" or (family == "discrete" and bool(order))
+    is_ordinal = family == "ordinal" or (family == "discrete" and bool(options.get("order")))
     if is_ordinal and (k > 2 or factor.order):
         if not factor.order:
             raise InputError(
@@ -143,21 +148,40 @@ def counted_outcome(study: Study, layout: Layout, name: str, options: Mapping[st
         )
         raise InputError(f"For '{name}', the {what} for {listing(dict.fromkeys(names[bad]))}. Correct that.")
 
+    if not rows.any():
+        raise InputError(f"'{name}' has no values, so nothing can be learnt from it. Remove it from the graph.")
+
     def total(values: np.ndarray, among: np.ndarray) -> np.ndarray:
         return np.bincount(tip[among], values[among], len(layout.tips))
 
-    count = np.where(total(np.ones(len(raw)), rows) > 0, total(raw, rows), np.nan)
+    notes, n_rows = [], total(np.ones(len(raw)), rows)
+    if n_rows.max() > 1 and all(
+        np.allclose(v[rows], (total(v, rows) / n_rows.clip(1))[tip[rows]]) for v in (raw, size)
+    ):
+        rows[rows] = ~pd.Index(tip[rows]).duplicated()
+        notes, n_rows = (
+            [f"'{name}' never varies within a species, so it counts as one value for each."],
+            n_rows.clip(max=1),
+        )
+    code, count = BINOMIAL if family == "binomial" else POISSON, np.where(n_rows > 0, total(raw, rows), np.nan)
     # A species without the count keeps any size of its own, for predicting it.
-    size = np.where(np.isnan(count), total(size, size > 0), total(size, rows))
-    size = np.where(size > 0, size, np.ceil(np.median(size[size > 0])) if (size > 0).any() else 1.0)
-    shown = count / size if family == "binomial" else count
-    if np.isnan(shown).all() or not np.nanstd(shown):
+    own = total(size, size > 0) / total(np.ones(len(raw)), size > 0).clip(1)
+    own = np.where(own > 0, np.ceil(own) if code == BINOMIAL else own, usual_size(code, size[size > 0]))
+    size = np.where(n_rows > 0, total(size, rows), own)
+    divisor = size if code == BINOMIAL else n_rows.clip(1)
+    shown = count / divisor
+    if not np.nanstd(shown):
         raise InputError(f"'{name}' is constant, so nothing can be learnt from it. Remove it from the graph.")
     centre, scale = float(np.nanmean(shown)), float(np.nanstd(shown, ddof=1))
     variable: Continuous = dataclasses.replace(
-        unmeasured(name, len(count)), column=column, centre=centre, scale=scale, value=(shown - centre) / scale
+        unmeasured(name, len(count)),
+        column=column,
+        centre=centre,
+        scale=scale,
+        value=(shown - centre) / scale,
+        notes=tuple(notes),
     )
-    return Outcome(variable, BINOMIAL if family == "binomial" else POISSON, count, size)
+    return Outcome(variable, code, count, size, divisor)
 
 
 def _sizes(study: Study, name: str, family: str, options: Mapping[str, Any], names: np.ndarray) -> np.ndarray:
@@ -166,6 +190,8 @@ def _sizes(study: Study, name: str, family: str, options: Mapping[str, Any], nam
         raise InputError(
             f"'{name}' is binomial, so it needs its trials, as in trials={{'{name}': 'column'}} (--trials)."
         )
+    if not isinstance(given, str | Real | None):
+        raise InputError(f"The trials or offset of '{name}' must be a column's name, or a number. Add it to the table.")
     if isinstance(given, str) and not given.strip().isdecimal():
         column, transform = find_source(study, given)
         values = apply_transform(transform, study.numbers(column), column, names)

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import networkx as nx
+import numpy as np
 import pandas as pd
 
 from phylocause.data.study import Study
@@ -63,6 +64,13 @@ def annotate(graph: nx.DiGraph, study: Study, *, timing: Any = None, latent: Any
             for attributes in graph.nodes.values():
                 attributes.setdefault(option, value)
     for attributes in graph.nodes.values():
+        if (order := attributes.get("order")) is not None:
+            attributes["order"] = (
+                [part.strip() for part in order.split(",")] if isinstance(order, str) else np.ravel(order).tolist()
+            )
+        for option, family in {"trials": "binomial", "offset": "count", "order": "discrete"}.items():
+            if attributes.get(option) is not None:
+                attributes.setdefault("family", family)
         if "rates" in attributes:
             attributes["rates"] = as_attribute(attributes["rates"])
 

@@ -1,8 +1,8 @@
 """A study's columns as the variables of a model, with species in the order of the layout."""
 
 import re
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from weakref import WeakKeyDictionary
 
@@ -286,6 +286,18 @@ def read_factor(study: Study, layout: Layout, name: str, column: str, reference:
     ranked = levels if study.is_ordered(column) else ()
     own = tuple(levels[index] for index in order)
     return Factor(name, column, own, allowed[layout.order][:, order], ranked, study._declared(column))
+
+
+def with_order(factor: Factor, order: Sequence[object] | None, reference: object = None) -> Factor:
+    """Rank its levels as the user has listed them. The least is then the reference, unless another was named."""
+    if not order:
+        return factor
+    ranked = tuple(factor.levels[find_level(factor.name, factor.levels, level)] for level in order)
+    if sorted(ranked) != sorted(factor.levels):
+        raise InputError(f"The order of '{factor.name}' must name each of {listing(factor.levels, 12)} once.")
+    levels = ranked if reference is None else factor.levels
+    allowed = factor.allowed[:, [factor.levels.index(level) for level in levels]]
+    return replace(factor, levels=levels, allowed=allowed, order=ranked, declared=ranked)
 
 
 def read_character(study: Study, layout: Layout, name: str, reference: object = None) -> Factor:

@@ -46,7 +46,9 @@ def trait_descriptions(spec: Spec) -> dict[str, str]:
         kind = "latent;" if node.is_latent else "continuous;"
         if outcome := node.outcome:
             levels = f"discrete ({listing(outcome.levels, 8)}), with " * bool(outcome.levels)
-            kind = f"{levels}{outcome.title}; its liability has"
+            own = spec.dag.nodes[node.subject]
+            size = "".join(f" and the {key} '{own[key]}'" for key in ("trials", "offset") if own.get(key) is not None)
+            kind = f"{levels}{outcome.title}{size}; its liability has"
         described[node.subject] = f"{kind} {node.process.title}; {'may jump at' if node.jumps else 'no'} events"
     return described
 

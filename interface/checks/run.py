@@ -57,7 +57,12 @@ def check(fit: Any, which: str | Iterable[str] | None = None, *, events: bool = 
             draws = one._record.draws
         else:
             return Check(name, ["This check is not available for this kind of model."])
-        return Check(name, *_CHECKS[name](draws, one._record.settings.generators(_STREAM, 1)[0]))
+        sentences, *rest = _CHECKS[name](draws, one._record.settings.generators(_STREAM, 1)[0])
+        if name in ("priors", "influence") and draws.spec.unidentified:
+            sentences.append(
+                f"Whatever this shows, the graph cannot identify {joined(sorted(draws.spec.unidentified))}."
+            )
+        return Check(name, sentences, *rest)
 
     what = "the fit" if events else "the ordinary analysis"
     subject = f"Checks of {what} of {joined(fit.dag)} in {fit.study.n_species:,} species{where}."
@@ -161,9 +166,13 @@ def _influence(draws: Draws, _: object) -> tuple:
 
     worst = table[table["flagged"]].sort_values("conflicts", ascending=False, kind="stable").groupby("edge").head(1)
     found = [f"{without(row)}: {reason(row)}." for row in worst.itertuples()]
-    passed = ["No clade conflicts with the rest, and no effect hinges on one."]
+    passed = ["No clade conflicts with the rest, and no effect in the table hinges on one."]
     passed += [f"{without(row)}, which is the largest." for row in table.head(1).itertuples()]
     sentences = [*_named(found), "Check those species, and fit again without them."] if found else passed
+    if skipped := dict.fromkeys(node.subject for node, *_ in draws.spec.arrows if node.outcome):
+        sentences.append(
+            f"Effects on {joined(skipped)} were not examined, since this check needs a continuous outcome."
+        )
     method = "Each point is a clade, down to single species: how far the effect moves without its outcomes."
     return sentences, table, method, partial(figures.influence_figure, table)
 

@@ -3,14 +3,15 @@
 import argparse
 import json
 import re
+from functools import partial
 from pathlib import Path
 
 import networkx as nx
 
-from phylocause.cli.inputs import build_model, read_study
+from phylocause.cli.inputs import model_options, read_study
 from phylocause.cli.main import NOT_CONVERGED, OK
 from phylocause.cli.outputs import new_folder, records
-from phylocause.comparing.compare import compare, complete_graphs
+from phylocause.comparing.compare import build_models, compare
 from phylocause.data.files import decode, read_bytes
 from phylocause.files import replacing, write_csv
 from phylocause.graphs.dags import dag
@@ -24,15 +25,7 @@ def run(arguments: argparse.Namespace) -> int:
     study, path = read_study(arguments)
     if not path or not (arguments.graph or arguments.tree):
         raise InputError("Give a file of named graphs, with lines such as 'direct: x -> y'.")
-    graphs = read_graphs(path)
-    if not arguments.outcome and not arguments.timing:
-        graphs = complete_graphs(graphs, study)
-    models = {}
-    for name, graph in graphs.items():
-        try:
-            models[name] = build_model(arguments, study, graph)
-        except InputError as error:
-            raise InputError(f"In '{name}': {error}") from None
+    models = build_models(read_graphs(path), study, partial(model_options, arguments, study), pad=not arguments.outcome)
     folder = Path(arguments.out).expanduser() if arguments.out else new_folder()
     # Claimed before sampling, so that a folder that cannot be written costs no time.
     with replacing(folder / "report.html") as scratch:

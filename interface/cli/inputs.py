@@ -9,7 +9,6 @@ import numpy as np
 
 from phylocause.data.bundled import EXAMPLES, example
 from phylocause.data.study import Study, read
-from phylocause.graphs.causal.nodes import find_nodes
 from phylocause.graphs.dags import dag
 from phylocause.graphs.errors import InputError
 
@@ -50,13 +49,17 @@ def read_study(arguments: argparse.Namespace) -> tuple[Study, str | None]:
 
 def build_model(arguments: argparse.Namespace, study: Study, text: Any) -> "Model":
     from phylocause.model import Model
-    from phylocause.models.options import OF_ONE_TRAIT, present_of
 
     if isinstance(text, str) and text.rstrip().endswith("-"):
         raise InputError(f'The graph ends at "{text}". Put it in quotes, or the shell takes ">" to mean a file.')
     graph = dag(text)
-    graph.add_nodes_from((find_nodes(graph, name)[0] for name in arguments.latent), latent=True)
-    options = {}
+    return Model(graph, study, **model_options(arguments, study, graph))
+
+
+def model_options(arguments: argparse.Namespace, study: Study, graph: Any) -> dict[str, Any]:
+    from phylocause.models.options import OF_ONE_TRAIT, present_of
+
+    options: dict[str, Any] = {"latent": arguments.latent, "priors": read_priors(arguments)}
     for name in ("process", "events", "family", "rates", "rate_classes", "root_state", *OF_ONE_TRAIT):
         entries = getattr(arguments, name)
         if name in OF_ONE_TRAIT and len(graph) > 1 and (bare := [e for e in entries if "=" not in e]):
@@ -64,7 +67,7 @@ def build_model(arguments: argparse.Namespace, study: Study, text: Any) -> "Mode
         own = by_trait(entries, [node for node in graph if present_of(study, node) == node])
         options[name.removesuffix("_state")] = {trait: _typed(name, value) for trait, value in own.items()}
     arrows = [f"{cause} -> {outcome}" for cause, outcome in graph.edges]
-    return Model(graph, study, priors=read_priors(arguments), timing=by_trait(arguments.timing, arrows), **options)
+    return options | {"timing": by_trait(arguments.timing, arrows)}
 
 
 def by_trait(entries: list[str], names: list[str]) -> dict[str, str]:

@@ -178,9 +178,7 @@ def _add_sampling(parser: argparse.ArgumentParser) -> None:
         ("--max-thinning", "the cap on iterations for each kept draw (default: 256, and less above 4,000 tips)"),
     ):
         group.add_argument(flag, type=int, metavar="N", help=text)
-    group.add_argument(
-        "--scheduler", metavar="ADDRESS", help="a Dask scheduler, for trees, models and resamples"
-    )
+    group.add_argument("--scheduler", metavar="ADDRESS", help="a Dask scheduler, for trees, models and resamples")
     group.add_argument("--resume", metavar="DIR", help="keeps finished parts, for a rerun with the same --seed to skip")
     group.add_argument(
         "--progress", action=argparse.BooleanOptionalAction, help="progress bars (default: in a terminal)"

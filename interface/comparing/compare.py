@@ -1,7 +1,8 @@
 """`pc.compare`: from fits, models or graphs to a table of weights."""
 
 import dataclasses
-from collections.abc import Mapping
+import re
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from numbers import Integral
 from typing import Any
@@ -10,6 +11,7 @@ import networkx as nx
 
 from phylocause.comparing.table import Comparison
 from phylocause.data.study import Study
+from phylocause.graphs.causal.nodes import find_nodes
 from phylocause.graphs.dags import dag
 from phylocause.graphs.errors import InputError, listing, warn
 from phylocause.inference.evidence import Estimate, mixture
@@ -18,13 +20,15 @@ from phylocause.model import Model
 from phylocause.models.causal.spec import Spec
 from phylocause.models.checks.comparing.masks import Source, source_of
 from phylocause.models.checks.comparing.parts import CausalPart, CorrelationPart, MarkovPart, Part, RegimePart
-from phylocause.models.checks.comparing.record import WEIGHT_KINDS, compare_models
+from phylocause.models.checks.comparing.record import WEIGHT_KINDS, compare_models, pool_trees
 from phylocause.models.markov.spec import MarkovSpec, specify_markov
 from phylocause.models.options import OF_ONE_TRAIT
 from phylocause.models.regimes.spec import RegimeSpec, is_regime_graph
 from phylocause.models.variables import find_source, require_study
 from phylocause.progress import progress_bars
 from phylocause.result import Result
+from phylocause.trees.fit import PooledFit
+from phylocause.trees.model import PooledModel
 
 _PARTS: dict[type, Any] = {Spec: CausalPart, RegimeSpec: RegimePart, MarkovSpec: MarkovPart}
 
@@ -70,23 +74,38 @@ def compare(
     chosen = settings(draws, chains, cores, seed, max_thinning)
     graphs = {name: model for name, model in named.items() if isinstance(model, str | nx.DiGraph)}
     if graphs:
-        named |= _build(graphs, study, options, pad=outcome is None)
+        named |= build_models(graphs, study, lambda _: options, pad=outcome is None)
     elif options or study is not None:
         raise InputError(f"{listing(options or ['study'])} can only be for graphs, and these models are built already.")
 
-    weigh = partial(_weigh, results, chosen)
-    parts = {name: _part(name, model, chosen) for name, model in named.items()}
+    trees = {name: list(_each_tree(model)) for name, model in named.items()}
+    if len(counts := {len(own) for own in trees.values()} - {1}) > 1:
+        raise InputError(f"The models are on samples of {listing(sorted(counts))} trees. Give them one sample.")
+    records = []
     with progress_bars(progress, "run_chain") as show:
-        comparison = Comparison.of(compare_models(parts, method, outcome, chosen, max_refits, weigh, show, cores))
+        for number in range(count := max(counts, default=1)):
+            each = {name: own[number % len(own)] for name, own in trees.items()}
+            parts = {name: _part(name, model, chosen) for name, model in each.items()}
+            weigh = partial(_weigh, {name: each[name] for name in results}, chosen)
+            shown = show if count == 1 else None
+            records.append(compare_models(parts, method, outcome, chosen, max_refits, weigh, shown, cores))
+            if count > 1:
+                show("Trees", number + 1, count)
+    comparison = Comparison.of(pool_trees(records) if count > 1 else records[0])
     comparison._warn()
     return comparison
 
 
-def complete_graphs(graphs: Mapping[str, str | nx.DiGraph], study: Study) -> dict[str, nx.DiGraph]:
+def _each_tree(model: Any) -> Iterable[Any]:
+    if isinstance(model, PooledFit):
+        return model.fits.values()
+    return model.models.values() if isinstance(model, PooledModel) else [model]
+
+
+def _complete(dags: Mapping[str, nx.DiGraph], study: Study) -> None:
     """Give each path model the traits that only others name, with no arrows, so that all describe the same data."""
-    dags = {name: dag(graph) for name, graph in graphs.items()}
     if any(is_regime_graph(graph, study) for graph in dags.values()):
-        return dags
+        return
     traits = {
         find_source(study, node): (node, {key: own[key] for key in ("family", *OF_ONE_TRAIT) if key in own})
         for graph in dags.values()
@@ -98,20 +117,49 @@ def complete_graphs(graphs: Mapping[str, str | nx.DiGraph], study: Study) -> dic
         if added := [node for (column, _), node in traits.items() if column not in columns]:
             graph.add_nodes_from(added)
             warn(f"'{name}' does not name {listing(node for node, _ in added)}, so there it has no arrows.")
-    return dags
 
 
-def _build(graphs: Mapping[str, Any], study: Any, options: Mapping[str, Any], *, pad: bool) -> dict[str, Model]:
+def build_models(
+    graphs: Mapping[str, Any], study: Any, options_for: Callable[[nx.DiGraph], Mapping[str, Any]], *, pad: bool
+) -> dict[str, Model]:
+    """An option for one trait or arrow holds in the graphs that have it."""
     if study is None:
         raise InputError("A graph needs data. Give the study too, as in pc.compare(graphs, study).")
     require_study(study)
-    models = {}
-    for name, graph in (complete_graphs(graphs, study) if pad and not options.get("timing") else graphs).items():
+    dags, models = {name: dag(graph) for name, graph in graphs.items()}, {}
+    options = options_for(whole := nx.compose_all(dags.values()))
+    latent = options.get("latent") or ()
+    for name in [latent] if isinstance(latent, str) else latent:
+        [node] = find_nodes(whole, name)
+        for graph in (graph for graph in dags.values() if node in graph):
+            graph.nodes[node]["latent"] = latent[name] if isinstance(latent, Mapping) else True
+    if pad and not options.get("timing"):
+        _complete(dags, study)
+    for name, graph in dags.items():
+        elsewhere = _keys(whole) - _keys(graph)
+        own = {
+            option: {k: v for k, v in value.items() if _plain(k) not in elsewhere}
+            if isinstance(value, Mapping)
+            else value
+            for option, value in options.items()
+            if option != "latent"
+        }
         try:
-            models[name] = Model(graph, study, **options)
+            models[name] = Model(graph, study, **own)
         except InputError as error:
             raise InputError(f"In '{name}': {error}") from None
     return models
+
+
+def _keys(graph: nx.DiGraph) -> set[str]:
+    """What an option may name: a trait, its column, or an arrow."""
+    return {_plain(key) for key in (*graph, *graph.edges, *(node.partition("(")[2][:-1] for node in graph))}
+
+
+def _plain(key: Any) -> str:
+    """A prior's key stands for the element in its brackets."""
+    text = "->".join(key) if isinstance(key, tuple) else str(key)
+    return re.sub(r"^\w+\[(.*)\]$", r"\1", text).replace(" ", "")
 
 
 def _part(name: str, model: Any, chosen: Settings) -> Part:

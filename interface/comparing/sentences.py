@@ -60,7 +60,8 @@ def headline(record: ComparisonRecord) -> str:
 def basis(record: ComparisonRecord) -> str:
     traits = listing(record.traits, 12) + ", given each model's other traits" * record.is_conditional
     return (
-        f"The {len(record.table)} models are judged by {_HOW[record.method]}, on {record.n_species} species' {traits}."
+        f"The {len(record.table)} models are judged by {_HOW[record.method]}, on {record.n_species} species' {traits}"
+        f"{f', averaged over {record.n_trees:,} trees' * (record.n_trees > 1)}."
     )
 
 

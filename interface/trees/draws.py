@@ -28,13 +28,13 @@ def along(idata: xr.DataTree, name: str) -> Named:
     return dict(zip(map(str, variable[variable.dims[0]].values), variable.values, strict=True))
 
 
-def parameter_draws(fit: Any) -> Named:
+def parameter_draws(idata: xr.DataTree) -> Named:
     found = {}
-    for name, variable in fit.idata["posterior"].data_vars.items():
+    for name, variable in idata["posterior"].data_vars.items():
         if variable.ndim == 2:
             found[name] = variable.values
         else:
-            found |= {f"{name}[{element}]": values for element, values in along(fit.idata, name).items()}
+            found |= {f"{name}[{element}]": values for element, values in along(idata, name).items()}
     return found
 
 

@@ -25,7 +25,7 @@ from phylocause.progress import progress_bars
 from phylocause.report.page import Page
 from phylocause.result import Result
 from phylocause.trees import draws, page, sentences
-from phylocause.trees.model import PooledModel
+from phylocause.trees.model import PooledModel, simulate_each
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -214,16 +214,22 @@ class PooledFit(Result[PooledRecord]):
         """
         return self._flagged(self._event_table)
 
+    def _parameters(self, events: bool) -> pd.DataFrame:
+        if not events and self._first.kind != "causal":
+            raise InputError("Only a causal fit keeps an ordinary analysis. Fit the model without events.")
+        table = rules.stacked(self._tables("parameters", **({} if events else {"events": False})))
+        each = self._each(lambda fit: draws.parameter_draws(fit.idata if events else fit.ordinary_idata))
+        worst = rules.by_row(table).agg({"r_hat": "max", "ess_bulk": "min", "ess_tail": "min"})
+        pooled = rules.pooled_table(table, draws.joined_draws(each.values())).assign(**worst)
+        return pooled.astype({"identified": bool} if "identified" in pooled else {})
+
     @cached_property
     def _parameter_table(self) -> pd.DataFrame:
-        table = rules.stacked(self._tables("parameters"))
-        values = draws.joined_draws(self._each(draws.parameter_draws).values())
-        worst = rules.by_row(table).agg({"r_hat": "max", "ess_bulk": "min", "ess_tail": "min"})
-        return rules.pooled_table(table, values).assign(**worst)
+        return self._parameters(True)
 
-    def parameters(self) -> pd.DataFrame:
+    def parameters(self, events: bool = True) -> pd.DataFrame:
         """Every parameter. Its diagnostics are the worst that any one tree has."""
-        return self._flagged(self._parameter_table)
+        return self._flagged(self._parameter_table if events else self._parameters(False))
 
     @property
     def verdicts(self) -> dict[str, str]:
@@ -265,6 +271,15 @@ class PooledFit(Result[PooledRecord]):
         pooled = rules.pooled_table(rules.stacked({n: own.reset_index(drop=True) for n, own in ordered.items()}))
         flags = dict.fromkeys(first.select_dtypes(bool), bool)
         return self._flagged(pooled.astype(flags).set_axis(first.index))
+
+    def residuals(self, *args: Any, **options: Any) -> pd.DataFrame:
+        """The mean over trees."""
+        return self._flagged(rules.by_row(rules.stacked(self._tables("residuals", *args, **options))).mean())
+
+    def simulate(self, draws: int = 100, *, seed: int | None = None, **options: Any) -> xr.Dataset:
+        """Data sets from the posterior, shared evenly among the trees."""
+        self._warn_if_unconverged()
+        return simulate_each(self.study, self.fits, draws, self.seed if seed is None else seed, **options)
 
     def _answers(self, *asked: Any) -> list[answers.Answers]:
         if self._first.kind != "causal":

@@ -60,17 +60,7 @@ class PooledModel(Model):
 
     def simulate(self, draws: int = 100, *, seed: int | np.random.Generator | None = None) -> "xr.Dataset":
         """Data sets from the prior, shared evenly among the trees. The coordinate `tree` says which made each."""
-        import xarray as xr
-
-        chosen, numbers = settings(draws, 1, 1, seed), list(self.models)
-        counts = np.bincount(np.arange(chosen.draws) * len(numbers) // chosen.draws, minlength=len(numbers))
-        made = [
-            self.models[number].simulate(int(count), seed=rng).assign_coords(tree=("draw", [number] * count))
-            for number, count, rng in zip(numbers, counts, chosen.generators(_SEEDS, len(numbers)), strict=True)
-            if count
-        ]
-        whole = xr.concat(made, "draw", data_vars="all", join="outer").assign_coords(draw=np.arange(chosen.draws))
-        return whole.sel(species=self.study.species)
+        return simulate_each(self.study, self.models, draws, seed)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "pymc"}
@@ -78,6 +68,20 @@ class PooledModel(Model):
     def __repr__(self) -> str:
         title = f"On each of {len(self.models):,} trees. Default priors scale with the tree, and these are the first's."
         return "\n".join([title, *thinning_notes(self.study), super().__repr__()])
+
+
+def simulate_each(study: Study, each: Mapping[int, Any], draws: int, seed: Any, **options: Any) -> "xr.Dataset":
+    import xarray as xr
+
+    chosen, numbers = settings(draws, 1, 1, seed), list(each)
+    counts = np.bincount(np.arange(chosen.draws) * len(numbers) // chosen.draws, minlength=len(numbers))
+    made = [
+        each[number].simulate(int(count), seed=rng, **options).assign_coords(tree=("draw", [number] * count))
+        for number, count, rng in zip(numbers, counts, chosen.generators(_SEEDS, len(numbers)), strict=True)
+        if count
+    ]
+    whole = xr.concat(made, "draw", data_vars="all", join="outer").assign_coords(draw=np.arange(chosen.draws))
+    return whole.sel(species=study.species)
 
 
 def fit_each_tree(

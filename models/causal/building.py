@@ -30,6 +30,7 @@ from phylocause.models.variables import (
     read_variable,
     study_layout,
     unmeasured,
+    with_order,
 )
 from phylocause.models.verdicts import LEAST_REPLICATES
 
@@ -85,20 +86,19 @@ class _Reader:
                     f"The latent '{name}' must be continuous, and a cause of something. Correct the graph."
                 )
             return unmeasured(name, len(self.layout.tips))
-        family = options.get("family") or ("binomial" if options.get("trials") else options.get("offset") and "count")
-        kind = family and family_name(name, family)
+        kind = (family := options.get("family")) and family_name(name, family)
         for option, wanted in (("trials", "binomial"), ("offset", "count")):
             if options.get(option) is not None and kind != wanted:
                 raise InputError(f"Only a {wanted} takes `{option}`, and '{name}' is {kind}. Remove one of the two.")
         if kind in ("count", "binomial"):
             self.outcomes[name] = counted_outcome(self.study, self.layout, name, {**options, "family": kind})
             return self.outcomes[name].variable
-        family = family or ("discrete" if options.get("order") else None)
         variable = read_variable(
             self.study, self.layout, name, family=family, reference=options.get("reference"), se=options.get("se")
         )
         if isinstance(variable, Continuous):
             return with_rounding(self.layout, variable)
+        variable = with_order(variable, options.get("order"), options.get("reference"))
         if any(not self._is_history(cause, name) for cause in self.graph.predecessors(name)):
             self.outcomes[name] = discrete_outcome(variable, options)
             return self.outcomes[name].variable

@@ -43,7 +43,7 @@ def add_outcome(spec: Spec, node: Node, liabilities: Sequence[Any], gaps: Sequen
 
     counted(name, seen, observed=counts[seen])
     values = pt.as_tensor(counts * 1.0)[unsure].set(counted(f"{name} where unsure", unsure)) if len(unsure) else counts
-    return outcome.standardise(values / (outcome.size if outcome.family == BINOMIAL else 1.0))
+    return outcome.standardise(values / outcome.divisor)
 
 
 def _chances(family: int, liabilities: Sequence[Any], gaps: Sequence[Any]) -> Any:

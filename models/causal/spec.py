@@ -158,4 +158,4 @@ class Spec:
     @property
     def notes(self) -> list[str]:
         """What the model assumed about its input, beyond the study's own notes."""
-        return [note for node in self.nodes for note in node.trait.notes]
+        return [note for node in self.nodes for note in getattr(node.variable, "notes", ())]

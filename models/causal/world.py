@@ -9,7 +9,7 @@ import numpy as np
 from phylocause.graphs.layout import Layout
 from phylocause.inference.gaussian.passes import Traits, draw_states
 from phylocause.models.causal.draws import State
-from phylocause.models.families import Outcome
+from phylocause.models.families import Outcome, usual_size
 
 type Values = Mapping[str, np.ndarray]
 
@@ -65,7 +65,9 @@ def new_world(state: State, places: np.ndarray, rng: np.random.Generator, *, is_
     tracks = [track for node in spec.nodes for track in node.tracks]
     values = {name: levels[places] for name, levels in state.draw_levels(rng).items()}
     values |= {track.smoothed.name: state.values[track.smoothed.name][tip] for track in tracks}
-    sizes = {o.variable.name: np.where(is_tip, o.size[tip], np.ceil(np.median(o.size))) for o in spec.outcomes}
+    sizes = {
+        o.variable.name: np.where(is_tip, o.unit_size[tip], usual_size(o.family, o.unit_size)) for o in spec.outcomes
+    }
     world = World(state, values, residuals, errors, sizes, int(rng.integers(2**63)))
     for variable in dict.fromkeys(node.variable for node in spec.nodes):
         is_tracked = any(track.cause.name == variable.name for track in tracks)

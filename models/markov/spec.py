@@ -27,7 +27,7 @@ from phylocause.models.markov.structures import (
 )
 from phylocause.models.options import annotate, present_of
 from phylocause.models.priors import Parameter, Prior, match_priors
-from phylocause.models.variables import FEWEST_SPECIES, Factor, is_discrete, read_character, study_layout
+from phylocause.models.variables import FEWEST_SPECIES, Factor, is_discrete, read_character, study_layout, with_order
 
 EVENT_CHANCE = 0.5
 MOST_RATES = 200
@@ -172,7 +172,10 @@ def specify_markov(graph: nx.DiGraph, study: Study, priors: Mapping[str, Any] | 
     layout = study_layout(study)
     names = [name for name in graph if present_of(study, name) == name]
     options = [graph.nodes[name] for name in names]
-    traits = [read_character(study, layout, n, own.get("reference")) for n, own in zip(names, options, strict=True)]
+    traits = [
+        with_order(read_character(study, layout, n, own.get("reference")), own.get("order"), own.get("reference"))
+        for n, own in zip(names, options, strict=True)
+    ]
     traits = [with_unseen_states(study, trait, own.get("rates")) for trait, own in zip(traits, options, strict=True)]
     check_size(layout, traits, math.prod(len(trait.levels) for trait in traits))
     structures = [read_structure(trait, own.get("rates")) for trait, own in zip(traits, options, strict=True)]

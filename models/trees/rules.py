@@ -56,9 +56,11 @@ def variance_split(table: pd.DataFrame) -> pd.DataFrame:
 def pooled_table(table: pd.DataFrame, draws: Mapping[str, np.ndarray] | None = None) -> pd.DataFrame:
     """Of stacked posteriors: the mean of each number, and the whole SD. Quantiles need the pooled draws of each row."""
     pooled = by_row(table.select_dtypes(["number", "bool"])).mean(skipna=False)
-    if "sd" in pooled:
+    # Otherwise its columns may be a trait's levels, such as 'low' and 'high'.
+    is_summary = draws is not None or {"mean", "low", "high"} <= set(pooled)
+    if {"mean", "sd"} <= set(pooled):
         pooled["sd"] = variance_split(table)["sd"]
-    for name, share in {"low": 0.025, "median": 0.5, "high": 0.975}.items():
+    for name, share in ({"low": 0.025, "median": 0.5, "high": 0.975} if is_summary else {}).items():
         if name in pooled and draws is None:
             del pooled[name]
         elif name in pooled and draws is not None:

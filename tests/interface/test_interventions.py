@@ -161,3 +161,80 @@ def test_a_question_that_cannot_be_answered_is_refused(mixed, ask, message):
 def test_a_family_or_a_timing_that_does_not_fit_is_refused(mixed, graph, options, message):
     with pytest.raises(pc.InputError, match=message):
         pc.Model(graph, mixed.study, **options)
+
+
+def counted(rng, n=30):
+    tree, x = pc.simulate.yule(n, seed=3), rng.normal(size=n)
+    columns = {
+        "x": x,
+        "c": rng.poisson(np.exp(1.5 + x / 2)),
+        "N": rng.integers(30, 60, n),
+        "hours": rng.uniform(0.01, 0.03, n),
+    }
+    table = pd.DataFrame(columns, tree.tips).assign(k=lambda own: rng.binomial(own["N"], ndtr(x)))
+    return tree, table.assign(w=0.3 * table["c"] + table["k"] / table["N"] + rng.normal(0, 0.2, n))
+
+
+def test_a_count_means_the_same_whatever_its_number_of_rows():
+    tree, table = counted(rng := np.random.default_rng(0))
+    repeated = table.iloc[np.repeat(np.arange(30), rng.integers(1, 5, 30))]
+    [one, same, varied] = (
+        pc.Model("x -> c", pc.Study(tree, own), family={"c": "count"})._spec.outcomes[0]
+        for own in (table, repeated, pd.concat([table.assign(c=table["c"] * 2), table.assign(c=0)]))
+    )
+    assert (same.count == one.count).all()
+    assert varied.variable.in_units(varied.variable.value) == pytest.approx(one.count)
+    assert (varied.count == 2 * one.count).all()
+
+
+def test_small_exposures_and_trials_keep_their_scales():
+    tree, table = counted(np.random.default_rng(1))
+    study = pc.Study(tree, table.assign(c=table["c"].iloc[2:], hours=table["hours"].iloc[2:]))
+    model = pc.Model("x -> c -> w; x -> k -> w", study, offset={"c": "log(hours)"}, trials={"k": "N"}, events=False)
+    fit = model.fit(**QUICK)
+    assert "log(hours)" in repr(model)
+    assert fit.ancestral_states("c")["mean"].max() < 2 * table["c"].max()
+    assert fit.do({"x": 0}, "c").loc["c", "mean"] == pytest.approx(np.exp(1.5), rel=0.4)
+    assert fit.predict("w", table.iloc[5:])["mean"].to_numpy() == pytest.approx(table["w"].iloc[5:], abs=0.05)
+    with pytest.raises(pc.InputError, match="share of successes"):
+        fit.do({"k": 10})
+
+
+def test_setting_a_trait_follows_no_mere_association_and_no_other_scale():
+    study = pc.example("primates")
+    study = pc.Study(
+        study.tree, study.traits.assign(skull=np.exp(study.traits["log_skull_length"]), z=np.arange(90) % 7)
+    )
+    fit = pc.Model("z ~ log(skull) + log_orbit_area", study, events=False).fit(**QUICK)
+    for cause, other in (("log(skull)", "log_orbit_area"), ("log_orbit_area", "log(skull)")):
+        assert np.ptp(fit.do({cause: [3, 6]}, other)["mean"]) == 0
+    with pytest.raises(pc.InputError, match="on its scale"):
+        fit.do({"skull": 60})
+
+
+def test_a_sample_of_trees_keeps_every_level_and_is_compared_on_every_tree():
+    _, table = counted(np.random.default_rng(2))
+    table["o"] = pd.qcut(table["x"] + table["w"], 3, labels=["low", "mid", "high"]).astype(str)
+    study = pc.Study([pc.simulate.yule(30, seed=seed) for seed in (3, 4)], table)
+    fit = pc.Model("x -> o", study, order={"o": np.array(["low", "mid", "high"])}, events=False).fit(**QUICK)
+    assert list(fit.predict("o")) == ["low", "mid", "high"]
+    assert len(fit.do({"x": 0})) == 3
+    assert fit.residuals().shape == (30, 2)
+    assert fit.simulate(4).sizes["draw"] == 4
+    graphs, options = {"arrow": "x -> w", "none": "x; w"}, {"events": False, "process": {"w": "iid"}, **QUICK}
+    for method, column in (("evidence", "log_evidence"), ("loo", "elpd")):
+        pooled, *each = (
+            pc.compare(graphs, own, method=method, **options)
+            for own in (study, study.on_trees([0]), study.on_trees([1]))
+        )
+        values = [own.pointwise()[column] if method == "loo" else own[column] for own in (pooled, *each)]
+        assert (values[0] - np.log((np.exp(values[1]) + np.exp(values[2])) / 2)).abs().max() < 1e-9
+        assert "2 trees" in pooled.summary()
+
+
+def test_a_latent_trait_may_be_in_only_some_of_the_graphs_compared(tmp_path):
+    study = pc.Study(*counted(np.random.default_rng(3), 12))
+    graphs = {"hidden": "u -> x; u -> w", "arrow": "x -> w"}
+    table = pc.compare(graphs, study, latent="u", process={"u": "iid"}, events=False, max_refits=0, draws=300, **QUICK)
+    assert table.effects()["identified"].to_dict() == {"u -> x": False, "u -> w": False, "x -> w": True}
+    assert table.report(tmp_path / "report.html").exists()

@@ -14,6 +14,7 @@ from phylocause.graphs.errors import InputError, listing
 from phylocause.models.causal.draws import Draws
 from phylocause.models.causal.spec import Spec
 from phylocause.models.causal.world import Values, World, new_world
+from phylocause.models.families import BINOMIAL
 from phylocause.models.variables import Factor, Variable, find_level
 
 KINDS = ("direct", "indirect", "total")
@@ -33,7 +34,7 @@ def intervene(
 ) -> dict[tuple, Answer]:
     """Keyed by the settings, one from each list that was given, and then by the outcome."""
     spec = draws.spec
-    if not isinstance(settings, Mapping) or not settings:
+    if not isinstance(settings, Mapping) or not settings or not all(map(np.size, settings.values())):
         raise InputError("Say what to set, as in fit.do({'x': 2.0}) or fit.do({'x': [1.0, 2.0], 'diet': 'fruit'}).")
     causes, choices = [_settable(spec, name) for name in settings], [np.atleast_1d(v) for v in settings.values()]
     names = {cause.name for cause in causes}
@@ -43,7 +44,7 @@ def intervene(
         raise InputError(f"Setting {listing(names)} leaves no outcome to change. Set each cause once, and no outcome.")
     arrows = {own.name: _carriers(spec, names, own.name) for own in outcomes}
     cases = {
-        labels: {cause.name: _standardised(cause, label) for cause, label in zip(causes, labels, strict=True)}
+        labels: {cause.name: _standardised(spec, cause, label) for cause, label in zip(causes, labels, strict=True)}
         for labels in itertools.product(*(choice.tolist() for choice in choices))
     }
     found: dict[tuple, list[float]] = {}
@@ -51,7 +52,7 @@ def intervene(
         for labels, values in cases.items():
             changed = _changed(world, values, outcomes)
             for own in outcomes:
-                for name, mean in _means(world, own, changed).items():
+                for name, mean in _means(world, own, changed if arrows[own.name] else world.values).items():
                     found.setdefault((*labels, name, own.name), []).append(mean)
 
     def is_identified(name: str) -> bool:
@@ -74,7 +75,7 @@ def mediate(
         raise InputError(f"No chain of arrows leads from '{cause.name}' to '{outcome.name}'. Choose other traits.")
     found: dict[tuple, list[float]] = {}
     for world in _worlds(draws, {cause.name}, [outcome], rng):
-        for label, (first, second, step) in _steps(cause, between, world.values[cause.name]).items():
+        for label, (first, second, step) in _steps(spec, cause, between, world.values[cause.name]).items():
             before, after = (_changed(world, {cause.name: value}, [outcome]) for value in (first, second))
             held = {name: before[name] for name, _ in arrows} | {cause.name: second}
             low, middle, high = (_means(world, outcome, v) for v in (before, _changed(world, held, [outcome]), after))
@@ -90,25 +91,31 @@ def mediate(
 
 def _settable(spec: Spec, name: str | None) -> Variable:
     variable = spec.variable(name)
+    if name not in (None, variable.name) and getattr(variable, "transform", None):
+        raise InputError(f"The graph has '{variable.name}', not '{name}'. Name that, and give values on its scale.")
     if not variable.observed.any():
         raise InputError(f"'{name}' is latent, so it has no scale. Choose a measured trait.")
     return variable
 
 
-def _standardised(variable: Variable, value: Any) -> float:
+def _standardised(spec: Spec, variable: Variable, value: Any) -> float:
     if isinstance(variable, Factor):
         return find_level(variable.name, variable.levels, value)
     if not isinstance(value, Real) or not math.isfinite(value):
         raise InputError(f"'{variable.name}' must be set to a number, on the scale of the graph, not {value!r}.")
+    for outcome in (own for own in spec.outcomes if own.variable is variable):
+        if not 0 <= float(value) <= (1 if outcome.family == BINOMIAL else math.inf):
+            what = "its share of successes, from 0 to 1" if outcome.family == BINOMIAL else "a count, from 0"
+            raise InputError(f"'{variable.name}' is set as {what}, so it cannot be {value}.")
     return (float(value) - variable.centre) / variable.scale
 
 
-def _steps(cause: Variable, between: Any, own: np.ndarray) -> dict[str, tuple[Any, Any, float]]:
+def _steps(spec: Spec, cause: Variable, between: Any, own: np.ndarray) -> dict[str, tuple[Any, Any, float]]:
     """Each comparison's two values, and what to divide its effect by."""
     if between is not None:
         if isinstance(between, str) or np.shape(between) != (2,):
             raise InputError(f"`between` takes two values of '{cause.name}', from and to, not {between!r}.")
-        first, second = (_standardised(cause, value) for value in between)
+        first, second = (_standardised(spec, cause, value) for value in between)
         return {f"{cause.name}[{between[0]} to {between[1]}]": (first, second, 1.0)}
     if isinstance(cause, Factor):
         return {f"{cause.name}[{level}]": (0, number, 1.0) for number, level in enumerate(cause.levels) if number}

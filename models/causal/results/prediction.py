@@ -14,6 +14,7 @@ from phylocause.models.causal.draws import Draws, State
 from phylocause.models.causal.nodes import Node
 from phylocause.models.causal.spec import Spec
 from phylocause.models.causal.world import Values, World, new_world
+from phylocause.models.families import BINOMIAL
 from phylocause.models.markov.causes import Character
 from phylocause.models.summaries import describe
 from phylocause.models.variables import Factor, Variable, apply_transform, find_level, find_source, unmeasured
@@ -84,9 +85,13 @@ def predict_new(draws: Draws, node: Node, frame: pd.DataFrame, rng: np.random.Ge
     spec, layout = draws.spec, draws.spec.layout
     causes = {variable.name: variable for predictor in node.predictors for variable, _ in predictor.parts}
     values = {name: _read_cause(variable, frame) for name, variable in causes.items()}
+    for outcome in (own for own in spec.outcomes if own.family == BINOMIAL and own.variable.name in values):
+        name = outcome.variable.name
+        shares = outcome.variable.in_units(values[name]) / _read_option(spec, name, "trials", frame)  # type: ignore[union-attr]
+        values[name] = outcome.standardise(shares)
     values |= {p.via: dataclasses.replace(p, via="").column(values) for p in node.predictors if p.via}
     tips, rows = _tips_named(layout, frame), []
-    sizes = {node.subject: _read_sizes(spec, node, frame)}
+    sizes = {node.subject: np.exp(_read_option(spec, node.subject, "offset", frame))}
     for state in draws.states():
         world = new_world(state, layout.branches.tip_nodes[tips], rng)
         residuals, errors = {}, {}
@@ -111,13 +116,13 @@ def _lineage_sd(state: State, node: Node) -> float:
     return float(np.sqrt(smooth(branches, lineage, 0)[1][OTHERS_VARIANCE, branches.depth.argmax()]))
 
 
-def _read_sizes(spec: Spec, node: Node, frame: pd.DataFrame) -> np.ndarray:
-    """Each row's exposure. A binomial's share needs none."""
-    offset = spec.dag.nodes[node.subject].get("offset") or 0.0
-    if isinstance(offset, str) and not offset.strip().isdecimal():
-        column, transform = find_source(spec.study, offset)
-        offset = _read_cause(dataclasses.replace(unmeasured(offset, 0), column=column, transform=transform), frame)
-    return np.exp(np.zeros(len(frame)) + np.asarray(offset, float))
+def _read_option(spec: Spec, name: str, option: str, frame: pd.DataFrame) -> np.ndarray:
+    """Each row's trials or offset."""
+    given = spec.dag.nodes[name].get(option) or 0.0
+    if isinstance(given, str) and not given.strip().isdecimal():
+        column, transform = find_source(spec.study, given)
+        return _read_cause(dataclasses.replace(unmeasured(given, 0), column=column, transform=transform), frame)
+    return np.full(len(frame), float(given))
 
 
 def _tips_named(layout: Layout, frame: pd.DataFrame) -> np.ndarray:

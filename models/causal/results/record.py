@@ -195,9 +195,11 @@ class CausalRecord(Remembering):
 
     def parameter_table(self, events: bool) -> pd.DataFrame:
         analysis = self.analysis(events)
-        return parameter_table(
+        table = parameter_table(
             with_half_lives(analysis.draws.in_units), analysis.diagnostics, analysis.information_gain
         )
+        doubtful = [f"effect[{name}]" for name in self.spec.unidentified]
+        return table.assign(identified=~table.index.isin(doubtful)) if doubtful else table
 
     @cached_property
     def event_table(self) -> pd.DataFrame:

@@ -98,7 +98,7 @@ def _start_outcome(
     count = np.where(
         variable.exact, outcome.count, np.round(size * np.nansum(outcome.count) / size[variable.exact].sum())
     )
-    against, shown = (size - count + 0.5, count / size) if outcome.family == BINOMIAL else (size, count)
+    against, shown = size - count + 0.5 if outcome.family == BINOMIAL else size, count / outcome.divisor
     return count, outcome.standardise(shown), rng.normal(np.log((count + 0.5) / against), 0.1)[None]
 
 

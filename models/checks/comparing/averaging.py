@@ -39,6 +39,8 @@ def average_effects(
 def _is_identified(graph: nx.DiGraph, effect: Effect) -> bool:
     """Traits that act on each other do so from their pasts, which have no causes."""
     outcome = effect.outcome.name
+    if any(graph.nodes.get(name, {}).get("latent") for name in (outcome, *effect.causes)):
+        return False
     causes = [cause for cause in effect.causes if graph.has_edge(cause, outcome)]
     return all(advice(graph, cause, outcome, effect="direct").identified for cause in causes)
 

@@ -40,7 +40,9 @@ def mask_causal(spec: Spec, tips: np.ndarray, only: Source | None) -> Spec:
     for outcome in spec.outcomes:
         variable = mask_variable(outcome.variable, tips, only)
         count = np.where(variable.exact, outcome.count, np.nan)
-        outcomes[outcome] = dataclasses.replace(outcome, variable=variable, count=count)
+        size = np.where(variable.exact, outcome.size, outcome.unit_size)
+        divisor = outcome.divisor * size / outcome.size
+        outcomes[outcome] = dataclasses.replace(outcome, variable=variable, count=count, size=size, divisor=divisor)
     histories = {track.smoothed.name for node in spec.nodes for track in node.tracks}
     return dataclasses.replace(
         spec,

@@ -15,7 +15,7 @@ from phylocause.data.study import Study
 from phylocause.graphs.causal.equivalence import are_equivalent
 from phylocause.graphs.errors import InputError
 from phylocause.inference.batch import run_all
-from phylocause.inference.evidence import Estimate
+from phylocause.inference.evidence import Estimate, mixture
 from phylocause.inference.settings import Progress, Settings
 from phylocause.models.checks.comparing.data import causes_something, common_ground
 from phylocause.models.checks.comparing.folds import clade_folds
@@ -45,6 +45,7 @@ class ComparisonRecord:
     table: pd.DataFrame
     scores: Mapping[str, pd.DataFrame]  # by model; empty for evidences
     folds: pd.Series | None
+    clades: pd.Series | None
     traits: Sequence[str]  # those compared on
     is_conditional: bool  # on the models' other traits
     dags: Mapping[str, nx.DiGraph]
@@ -55,6 +56,7 @@ class ComparisonRecord:
     n_species: int
     problems: list[str]
     seed: int
+    n_trees: int = 1
 
 
 def compare_models(
@@ -64,7 +66,7 @@ def compare_models(
     settings: Settings,
     max_refits: int,
     weigh: Weigher,
-    progress: Progress,
+    progress: Progress | None,
     cores: int | None,
 ) -> ComparisonRecord:
     target, first = common_ground(models, outcome), next(iter(models.values()))
@@ -105,6 +107,7 @@ def compare_models(
         evidence_table(evidences) if evidences else stacking_table(scores, clades),
         scores,
         folds,
+        clades,
         [variable.name for variable in compared],
         bool(target) or any(isinstance(model, RegimePart) for model in models.values()),
         {name: model.spec.dag for name, model in models.items()},
@@ -115,6 +118,38 @@ def compare_models(
         len(species),
         problems,
         settings.seed,
+    )
+
+
+def pool_trees(records: Sequence[ComparisonRecord]) -> ComparisonRecord:
+    """At equal weights: a species' predictive density, like a model's evidence, is its mean over the trees."""
+    first, scores, evidences = records[0], {}, dict[str, dict[object, Estimate]]()
+    for name in first.dags:
+        if not first.scores:
+            evidences[name] = {
+                name: mixture([Estimate(*own.table.loc[name, ["log_evidence", "se"]]) for own in records])
+            }
+            continue
+        tables = [own.scores[name].loc[first.scores[name].index] for own in records]
+        means = [
+            mixture([Estimate(*pair) for pair in own]) for own in np.stack([t[["elpd", "mcse"]] for t in tables], 1)
+        ]
+        scores[name] = _over_parts(tables).assign(
+            elpd=[own.value for own in means],
+            mcse=[own.error for own in means],
+            p=lambda table: table["p"] / len(records),
+        )
+    return dataclasses.replace(
+        first,
+        table=evidence_table(evidences) if evidences else stacking_table(scores, first.clades),
+        scores=scores,
+        effects={
+            name: [dataclasses.replace(e, share=e.share / len(records)) for own in records for e in own.effects[name]]
+            for name in first.dags
+        },
+        path_study=None,
+        problems=[problem for own in records for problem in own.problems][:3],
+        n_trees=len(records),
     )
 
 
