@@ -9,10 +9,9 @@ RSCRIPT ?= .peers/bin/Rscript
 demo: setup
 	$(RUN) phylocause fit --example mammals --seed 1 --out demo
 
-# Kernels are compiled once first, so that the two workers do not both compile them.
 test: setup
-	$(RUN) python -c "import phylocause as pc; s = pc.simulate.worst_case(seed=1); pc.Model('x -> y', s).fit(seed=1).effects(); pc.mixture_ou(s, 'x', seed=1).events()"
-	OMP_NUM_THREADS=1 $(RUN) pytest --numprocesses 2
+	OMP_NUM_THREADS=1 $(RUN) python tests/warm_up.py
+	OMP_NUM_THREADS=1 $(RUN) pytest --numprocesses 2 --dist worksteal
 
 lint: setup
 	$(RUN) ruff check .

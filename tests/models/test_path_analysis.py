@@ -96,7 +96,7 @@ def test_every_graph_gets_the_same_traits_and_species(study):
     [
         ("a -> b", "named graphs"),
         ({"g": "a -> b -> a"}, "In the graph 'g'.*cycle"),
-        ({"g": "a <-> b"}, "hidden cause"),
+        ({"g": "a <-> b"}, "cannot fit the latent"),
         ({"g": "c ~ a * b"}, "'c' depends on a product"),
         ({"g": "a -> b [timing=history]"}, "'b' depends on"),
         ({"g": "a -> two"}, "cannot regress 'two'"),
