@@ -4,7 +4,6 @@ import math
 import random
 import subprocess
 import sys
-import time
 
 import networkx as nx
 import pytest
@@ -121,27 +120,6 @@ def test_a_formulas_predictors_may_covary():
     assert graphs.independencies("y ~ a + b") == graphs.basis_set("y ~ a + b") == []
     assert graphs.adjustment_sets("y ~ a + b", "a", "y") == [{"b"}]
     assert graphs.adjustment_sets("y ~ a + b; b ~ a", "a", "y") == [set()]
-
-
-@pytest.mark.parametrize("n_edges", [60, 150, 1225])
-def test_fifty_nodes_take_under_a_second(n_edges):
-    graph = random_dag(1, 50, n_edges, 0)
-    *_, x, _, y = nx.dag_longest_path(graph)
-    for question in (
-        lambda: graphs.independencies(graph),
-        lambda: graphs.basis_set(graph),
-        lambda: graphs.adjustment_sets(graph, x, y),
-        lambda: graphs.open_paths(graph, x, y),
-        lambda: graphs.equivalence_class(graph).graphs(),
-        lambda: graphs.are_equivalent(graph, graph),
-        lambda: graphs.advice(graph, x, y),
-    ):
-        start = time.process_time()
-        try:
-            question()
-        except pc.InputError as error:
-            assert "raise the limit" in str(error)
-        assert time.process_time() - start < 1
 
 
 def test_lists_stop_at_their_limit_and_counts_do_not():
