@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -13,6 +14,8 @@ from phylocause.graphs.tree import Tree
 
 # A pooled mean is then known to a fourteenth of its SD between trees.
 MOST_TREES = 200
+# Kept, so that models of one sample share each tree's layout, and comparisons can share their nodes.
+_SINGLES: WeakKeyDictionary[Study, dict[int, Study]] = WeakKeyDictionary()
 
 
 def is_sample(study: object) -> bool:
@@ -35,12 +38,14 @@ def thinning_notes(study: Study) -> list[str]:
 
 def on_each_tree[T](study: Study, job: Callable[[Study, int], T]) -> dict[int, T]:
     """By place in `study.trees`. The job gets a study of one tree, and that place. Each warning is raised once."""
-    answers = {}
+    answers, singles = {}, _SINGLES.setdefault(study, {})
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         for number in chosen_trees(study):
             try:
-                answers[number] = job(study.on_trees([number]), number)
+                if number not in singles:
+                    singles[number] = study.on_trees([number])
+                answers[number] = job(singles[number], number)
             except InputError as error:
                 if not answers:  # most likely a fault that every tree shares
                     raise

@@ -56,11 +56,11 @@ def test_a_killed_local_process_loses_nothing(tmp_path, monkeypatch):
 
 
 def press_ctrl_c(monkeypatch, *, at_round):
-    """Send the real signal once a chain has made some of the draws of that round, counted over all fits."""
+    """Send the real signal once a chain has made some draws of that analysis, counted over all fits."""
     sample, rounds = Chains.sample, []
 
     def watched(self, draws, thinning=1, **options):
-        if draws >= 500:
+        if draws >= 500 and self not in rounds:
             rounds.append(self)
             if len(rounds) == at_round:
                 self.work, sent = 4_000_000 // thinning // 100, []
