@@ -28,7 +28,7 @@ def along(idata: xr.DataTree, name: str) -> Named:
     return dict(zip(map(str, variable[variable.dims[0]].values), variable.values, strict=True))
 
 
-def parameter_draws(idata: xr.DataTree) -> Named:
+def parameter_draws(idata: Any) -> Named:
     found = {}
     for name, variable in idata["posterior"].data_vars.items():
         if variable.ndim == 2:

@@ -132,9 +132,9 @@ def new_problem(spec: Spec, blocks: list[list[Parameter]]) -> Problem:
     character_of = np.full(len(place), NONE)
     for c, space in enumerate(character.space for character in spec.characters):
         for factor, levels in zip(space.traits, space.level_of, strict=True):
-            row = place[factor.name]
-            character_of[row], level_of[row, : len(levels)] = c, levels
-            chances[owners == row, : len(levels)] = space.allowed[tips[owners == row]]
+            number = place[factor.name]
+            character_of[number], level_of[number, : len(levels)] = c, levels
+            chances[owners == number, : len(levels)] = space.allowed[tips[owners == number]]
     for factor in (outcome.variable for outcome in spec.outcomes if isinstance(outcome.variable, Factor)):
         chances[owners == place[factor.name], : len(factor.levels)] = factor.allowed[tips[owners == place[factor.name]]]
     spreads = [(k, spread) for k, node in enumerate(spec.nodes) for spread in node.spreads]
