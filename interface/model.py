@@ -71,6 +71,8 @@ class Model:
     """
 
     def __new__(cls, dag: Any = None, study: Any = None, **options: Any) -> Any:
+        if isinstance(dag, nx.DiGraph) and any(nx.get_node_attributes(dag, "classify").values()):
+            return super().__new__(import_module("phylocause.classify.model").Classifier)
         return super().__new__(import_module("phylocause.trees.model").PooledModel if is_sample(study) else cls)
 
     def __init__(

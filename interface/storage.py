@@ -8,6 +8,7 @@ import numpy as np
 import xarray as xr
 
 from phylocause.causal.fit import Fit
+from phylocause.classify.fit import ClassifierFit
 from phylocause.files import FilePath, replacing
 from phylocause.graphs.errors import InputError
 from phylocause.markov.correlation import CorrelationTest
@@ -20,7 +21,7 @@ from phylocause.trees.fit import PooledFit
 FORMAT = 1
 _GROUP = "phylocause"
 _KINDS: dict[str, Any] = {
-    kind.kind: kind for kind in (Fit, RegimeFit, MarkovFit, CorrelationTest, PooledFit, PooledTest)
+    kind.kind: kind for kind in (Fit, RegimeFit, MarkovFit, CorrelationTest, PooledFit, PooledTest, ClassifierFit)
 }
 
 

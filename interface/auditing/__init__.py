@@ -1,0 +1,1 @@
+"""The audit of a classifier, after Myhrvold et al. (2024)."""

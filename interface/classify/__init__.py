@@ -1,0 +1,1 @@
+"""Classifiers: the Bayesian one, the classical ones, and their cross-validation."""

@@ -1,0 +1,202 @@
+"""From a study's columns to a classifier's sample. Nothing about one unlabelled species reaches another."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from phylocause.data.study import Study
+from phylocause.graphs.errors import InputError, listing
+from phylocause.graphs.tree import Tree
+from phylocause.models.classify.sample import UNLABELLED, Measures, Sample
+from phylocause.models.trees.each import chosen_trees, thinning_notes
+from phylocause.models.variables import TRANSFORMS, apply_transform, find_source
+
+NO_TREE = "a table with no tree"
+MOST_NOISY_FEATURES = 50
+_NAMES = "row name"
+_UNKNOWN = {"unknown", "unlabelled", "unlabeled"}
+
+
+def star(names: Sequence[str]) -> Tree:
+    return Tree([-1, *[0] * len(names)], [0.0, *[1.0] * len(names)], ["", *names], rooted=True)
+
+
+def table_study(frame: pd.DataFrame, decimal: str | None = None) -> Study:
+    """A study of unrelated species or specimens, named by the index. Rows with one name are repeats."""
+    if not len(frame):
+        raise InputError("The table has no rows. Give a row for each species or specimen.")
+    names = row_names(frame.index)
+    named = frame.set_axis(pd.Index(names, name=_NAMES))
+    return Study(star(list(dict.fromkeys(names))), named, species=_NAMES, decimal=decimal, source=NO_TREE)
+
+
+def row_names(index: pd.Index) -> list[str]:
+    return [str(name).strip() for name in index]
+
+
+def read_sample(
+    study: Study,
+    label: str,
+    features: Sequence[str],
+    covariates: Sequence[str] = (),
+    se: Mapping[str, str] | None = None,
+    *,
+    has_tree: bool = True,
+    with_errors: bool = True,
+) -> tuple[Sample, list[str]]:
+    """The sample, and notes on what was assumed."""
+    names, (classes, codes, notes) = np.array(study.species, object), _read_label(study, label)
+    is_labelled = codes != UNLABELLED
+    rows, stated = np.transpose([row_values(study, name, (se or {}).get(name)) for name in features], (1, 2, 0))
+    for name, column in zip(features, stated.T, strict=True):
+        if np.isnan(column).any():
+            given = column[is_labelled[study.row_species] & (column > 0)]
+            column[np.isnan(column)] = np.median(given) if len(given) else 0.0
+            assumed = "the labelled species' median" if len(given) else "none"
+            notes.append(f"Where '{name}' has no standard error, {assumed} was assumed.")
+    values = _means(study, rows)
+    errors = _errors_of_means(study, rows, stated, is_labelled) if with_errors else None
+    columns = {name: own for covariate in covariates for name, own in _covariate(study, covariate, is_labelled).items()}
+    measures = Measures(values, np.reshape([*columns.values()], (len(columns), len(names))).T, errors)
+    for name, column in zip([*features, *columns], measures.columns[is_labelled].T, strict=True):
+        known = column[~np.isnan(column)]
+        if len(known) < 2 or np.ptp(known) <= 1e-13 * np.abs(known).max():
+            raise InputError(f"'{name}' does not vary among the labelled species, so it cannot help. Leave it out.")
+    trees = tuple(study.on_trees([number]).fitting_tree() for number in chosen_trees(study)) if has_tree else ()
+    if has_tree and study.dropped_names:
+        notes.append(
+            f"{listing(study.dropped_names)} cannot be classified or learnt from, being in the table but not in the "
+            "tree. Correct the spelling, add a tip with pc.graft(tree, name, beside=..., age=...), or pass the table "
+            "alone to do without a tree."
+        )
+    notes += thinning_notes(study) if has_tree else []
+    return Sample(names, classes, codes, measures, tuple(features), tuple(columns), trees), notes
+
+
+def _read_label(study: Study, label: str) -> tuple[tuple[str, ...], np.ndarray, list[str]]:
+    column, (levels, allowed) = study.column(label), study.states(label)
+    if study.kind(column) == "continuous" and len(levels) > max(study.n_species / 3, 3):
+        raise InputError(
+            f"'{label}' is continuous, with {len(levels):,} values. Name a column of classes as the label."
+        )
+    is_class = np.array([level.casefold() not in _UNKNOWN for level in levels], bool)
+    is_given = study.traits[column].notna().to_numpy()
+    is_sure = is_given & (allowed[:, is_class].sum(axis=1) == 1)
+    is_class &= allowed[is_sure].any(axis=0)
+    classes, names = tuple(np.array(levels, object)[is_class]), np.array(study.species, object)
+    if len(classes) < 2:
+        raise InputError(f"'{label}' has {len(classes)} known class, and at least 2 are needed. Label more species.")
+    codes = np.where(is_sure, allowed[:, is_class].argmax(axis=1), UNLABELLED)
+    for code in np.flatnonzero(np.bincount(codes[is_sure]) == 1):
+        raise InputError(
+            f"The class '{classes[code]}' has one species, {listing(names[codes == code])}, which cannot show how a "
+            "class varies. Add species to it, merge it with another class, or leave that label empty."
+        )
+    note = f"'{label}' is unknown or has several values for {listing(names[is_given & ~is_sure])}: taken as unlabelled."
+    return classes, codes, [note] if (is_given & ~is_sure).any() else []
+
+
+def row_values(study: Study, name: str, se: str | None = None) -> tuple[np.ndarray, np.ndarray]:
+    """By row of the study: the value after any transform, and its standard error on that scale."""
+    column, transform = find_source(study, name)
+    raw, names = study.numbers(column), np.array(study.species, object)[study.row_species]
+    values, errors = apply_transform(transform, raw, column, names), np.zeros(len(raw))
+    if se is not None:
+        errors = np.where(np.isnan(raw), 0.0, study.numbers(se))
+        with np.errstate(all="ignore"):
+            errors = np.where(errors == 0, 0.0, errors * TRANSFORMS[transform][1](raw)) if transform else errors
+        if (bad := (errors < 0) | np.isinf(errors)).any():
+            raise InputError(f"The standard error '{se}' is out of range for {listing(names[bad])}. Correct it.")
+    return values, errors
+
+
+def _sums(study: Study, rows: np.ndarray) -> np.ndarray:
+    """By species. A study's rows are sorted by species."""
+    return np.add.reduceat(rows, np.flatnonzero(np.diff(study.row_species, prepend=-1)))
+
+
+def _means(study: Study, rows: np.ndarray) -> np.ndarray:
+    with np.errstate(invalid="ignore"):
+        return _sums(study, np.nan_to_num(rows)) / _sums(study, 1.0 * ~np.isnan(rows))
+
+
+def _errors_of_means(study: Study, rows: np.ndarray, stated: np.ndarray, is_labelled: np.ndarray) -> np.ndarray | None:
+    """From the stated standard errors, and whatever scatter within species they leave unexplained."""
+    is_seen, p = ~np.isnan(rows), rows.shape[1]
+    gaps = np.nan_to_num(rows - _means(study, rows)[study.row_species])
+    gaps[np.abs(gaps) <= 1e-13 * np.abs(rows)] = 0.0
+    if not stated.any() and not gaps.any():
+        return None
+    if p > MOST_NOISY_FEATURES:
+        raise InputError(
+            f"Errors and repeated measurements are modelled for at most {MOST_NOISY_FEATURES} features. Give one row "
+            "of means for each species, or fewer features."
+        )
+    together = _sums(study, 1.0 * (is_seen[:, :, None] & is_seen[:, None]))
+    count = np.maximum(np.diagonal(together, axis1=1, axis2=2), 1)
+    products, stated = _sums(study, gaps[:, :, None] * gaps[:, None]), _sums(study, stated**2) / count
+
+    def pooled(own: np.ndarray) -> np.ndarray:
+        """Over the labelled species, and an unlabelled one's own rows."""
+        return own[is_labelled].sum(axis=0) + (own.T * ~is_labelled).T
+
+    products, degrees = pooled(products), pooled(count - 1)
+    squares = np.diagonal(products, axis1=1, axis2=2)
+    spread = np.sqrt(np.maximum(squares - pooled((count - 1) * stated), 0) / np.maximum(degrees, 1))
+    # Correlations from few repeats are shrunk, which also keeps each matrix regular.
+    trust = (least := degrees.min(axis=1)[:, None, None]) / (least + p)
+    identity, norm = np.eye(p), np.sqrt(squares) + np.finfo(float).tiny ** 0.25
+    correlation = trust * products / norm[:, :, None] / norm[:, None] * (1 - identity) + identity
+    spread = spread / count
+    return correlation * together * spread[:, :, None] * spread[:, None] + (stated / count)[:, None] * identity
+
+
+def _covariate(study: Study, name: str, is_labelled: np.ndarray) -> dict[str, np.ndarray]:
+    column, transform = find_source(study, name)
+    if transform or study.kind(column) == "continuous":
+        return {name: _means(study, row_values(study, name)[0])}
+    levels, allowed = study.states(column)
+    is_sure = (allowed.sum(axis=1) == 1) & study.traits[column].notna().to_numpy()
+    seen = np.flatnonzero(allowed[is_sure & is_labelled].any(axis=0))
+    is_known = is_sure & allowed[:, seen].any(axis=1)
+    return {f"{name}[{levels[k]}]": np.where(is_known, allowed[:, k], np.nan) for k in seen[len(seen) > 1 :]}
+
+
+def read_new(study: Study, sample: Sample, frame: Any, se: Mapping[str, str]) -> tuple[np.ndarray, Measures]:
+    """The row of each new measurement's species, and its measures. What is not given stays as in the study."""
+    if not isinstance(frame, pd.DataFrame) or not len(frame):
+        raise InputError("New measurements are a DataFrame, with species as its index and the study's column names.")
+    rows = pd.Index(sample.names).get_indexer(row_names(frame.index))
+    if sample.trees:
+        try:
+            rows = study.trees[0].tip_positions(frame.index)
+        except InputError as error:
+            raise InputError(f"{error} A new species needs a row in the table, and a tip: see pc.graft.") from None
+    new = table_study(frame.rename(columns=lambda name: study.column(str(name))).reset_index(drop=True))
+    values, covariates, errors = sample.measures.take(rows)
+    values[rows < 0], covariates[rows < 0] = np.nan, np.nan
+    errors = np.zeros((*values.shape, values.shape[1])) if errors is None and se else errors
+    changed = 0
+    for j, name in enumerate(sample.features):
+        if find_source(study, name)[0] in new.columns:
+            own_se = se[name] if name in se and study.column(se[name]) in new.columns else None
+            values[:, j], stated = row_values(new, name, own_se)
+            changed += 1
+            if errors is not None and own_se:
+                errors[:, j], errors[:, :, j] = 0.0, 0.0
+                errors[:, j, j] = np.nan_to_num(stated) ** 2
+    for j, name in enumerate(sample.covariates):
+        source, _, level = name.removesuffix("]").partition("[") if name not in study.columns else (name, "", "")
+        if (column := find_source(study, source)[0]) in new.columns:
+            changed += 1
+            if level:
+                levels, allowed = new.states(column)
+                is_level = allowed[:, levels.index(level)] if level in levels else 0.0
+                covariates[:, j] = np.where(new.traits[column].notna(), is_level, np.nan)
+            else:
+                covariates[:, j] = row_values(new, source)[0]
+    if not changed:
+        raise InputError(f"The new measurements hold none of the features, {listing(sample.features)}. Add one.")
+    return rows, Measures(values, covariates, errors)

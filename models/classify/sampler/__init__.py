@@ -1,0 +1,1 @@
+"""The two halves of the classifier's likelihood, and their sampler."""
