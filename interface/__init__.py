@@ -19,6 +19,8 @@ _EXPORTS = {
     "comparing.compare": ["compare"],
     "comparing.table": ["Comparison"],
     "data.bundled": ["example"],
+    "data.dating": ["date_tree", "graft"],
+    "data.sections": ["compactness"],
     "data.study": ["Study", "read"],
     "data.trees": ["read_regimes", "read_trees"],
     "graphs.clade": ["Clade"],

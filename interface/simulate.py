@@ -1,5 +1,6 @@
 """Simulated trees and studies."""
 
+from phylocause.models.classify.simulation import classes
 from phylocause.models.random_characters import burst, correlated, darwin, markov, origins
 from phylocause.models.random_traits import traits, two_clades, under_regimes, worst_case
 from phylocause.models.random_trees import birth_death, star, yule
@@ -7,6 +8,7 @@ from phylocause.models.random_trees import birth_death, star, yule
 __all__ = [
     "birth_death",
     "burst",
+    "classes",
     "correlated",
     "darwin",
     "markov",

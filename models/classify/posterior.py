@@ -116,6 +116,18 @@ class Bayesian:
         plain = Said(*(np.resize(own, main.traits.shape) for own in said[-1])) if self._plain else None
         return corrected(main, plain, self.correction)
 
+    def thinned(self) -> "Bayesian":
+        """With fewer draws and trees, for pictures."""
+        step, each = -(-self.n_trees // _MOST_REFIT_TREES), []
+        for draws in (*self.draws[: self.n_trees : step], *self.draws[self.n_trees :]):
+            kept = slice(None, None, max(len(draws.latent) // (3 * _FEWEST_KEPT), 1))
+            each.append(Draws({}, draws.feature_points[kept], draws.latent[kept], draws.label_points[kept]))
+        fewer = Bayesian(
+            dataclasses.replace(self.sample, trees=self.sample.trees[::step]), self.options, self.settings, each
+        )
+        vars(fewer)["_held_out"] = self._held_out
+        return fewer
+
     def retrained(self, sample: Sample, seed: int) -> "Bayesian":
         """With few draws and trees, since only probabilities are wanted."""
         sample = dataclasses.replace(sample, trees=sample.trees[:: -(-self.n_trees // _MOST_REFIT_TREES)])
