@@ -9,6 +9,7 @@ from typing import Any
 __version__ = "0.1.0"
 
 _EXPORTS = {
+    "auditing.run": ["audit"],
     "causal.fit": ["Fit"],
     "checks.record": ["Check", "Checks"],
     "checks.run": ["check"],

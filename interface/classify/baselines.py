@@ -1,6 +1,7 @@
 """The classical classifiers: LDA, QDA, pFDA, and any of scikit-learn's."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import pandas as pd
 from phylocause.classify.calls import class_table, likeliest
 from phylocause.classify.model import as_study
 from phylocause.data.study import Study
+from phylocause.files import FilePath, replacing
 from phylocause.graphs.errors import InputError, listing, warn
 from phylocause.models.checks.classifying.scores import confusion
 from phylocause.models.classical.pfda import LAMBDAS
@@ -60,11 +62,21 @@ class DiscriminantFit:
 
         return figures.choose(kind, self._trained.sample)(self, pyplot.figure, **options)
 
+    def report(self, path: FilePath) -> Path:
+        """Write one self-contained HTML file, with each species left out in turn, and return its path."""
+        from phylocause.classify.page import baseline_page
+        from phylocause.report.page import render
+
+        html = render(baseline_page(self), "")
+        with replacing(path) as scratch:
+            scratch.write_text(html, encoding="utf-8")
+        return Path(path)
+
     def summary(self) -> str:
         sample = self._trained.sample
         title = f"{self.name} of '{self._label}' on {joined(sample.features)}, from {len(sample.labelled):,} species."
         calls = self.calls().round(3).to_string(max_rows=30) if len(sample.unlabelled) else "No species is unlabelled."
-        return Text(f"{title}\n{calls}\nUse pc.cross_validate for its accuracy on held-out species.")
+        return Text(f"{title}\n{calls}")
 
     def __repr__(self) -> str:
         return self.summary()

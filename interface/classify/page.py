@@ -12,6 +12,7 @@ from phylocause.report.parts import ranges, sampling_sentence, software
 from phylocause.wording import checks_passed
 
 if TYPE_CHECKING:
+    from phylocause.classify.baselines import DiscriminantFit
     from phylocause.classify.fit import ClassifierFit
 
 _MOST_ROWS = 200
@@ -42,7 +43,7 @@ def fit_page(fit: "ClassifierFit", *, brief: bool) -> Page:
 
     if len(calls):
         shown = calls.drop(columns=["product", "resembles_no_class"]).head(_MOST_ROWS).reset_index()
-        caption = f"95% intervals, for the first {min(len(calls), figures.MOST_CALLS)} of {len(calls):,} species."
+        caption = f"95% intervals, for {min(len(calls), figures.MOST_CALLS)} of {len(calls):,} species."
         verdicts += [Picture(figures.calls_figure(fit, Figure), caption), Table(shown, _CALLS)]
     trust: list[Block] = [
         Paragraph(f"{held_out.summary()} {sentences.correction(fit)}"),
@@ -51,14 +52,38 @@ def fit_page(fit: "ClassifierFit", *, brief: bool) -> Page:
     ]
     if has_tree:
         trust.append(Paragraph("A fossil with no close labelled relative is harder than this: validate by clade too."))
-    pictures: list[Block] = [Picture(figures.regions_figure(fit, Figure), _REGIONS)]
-    pictures += [Picture(figures.tree_figure(fit, Figure), "Short bars are known labels.")] if has_tree else []
     parameters = fit.parameters().head(_MOST_ROWS)
     table = pd.DataFrame({"Parameter": parameters.index, "Mean (95% interval)": ranges(parameters)})
     model: list[Block] = [Table(table), *[Paragraph(checks_passed(fit._record.diagnostics, {}))] * fit.converged]
-    sections = [("Calls", verdicts), ("How far to trust them", trust), ("Classes", pictures), ("Parameters", model)]
+    sections = [
+        ("Calls", verdicts),
+        ("How far to trust them", trust),
+        ("Classes", _pictures(fit)),
+        ("Parameters", model),
+    ]
     sections += [("Dropped or assumed", [Bullets(fit.notes)])] if fit.notes else []
     return Page(title, subtitle, [*sections, ("Methods", [Paragraph(_methods(fit))])])
+
+
+def baseline_page(fit: "DiscriminantFit") -> Page:
+    calls, held_out = fit.calls(), cross_validate(fit, seed=0)
+    table = Table(calls.head(_MOST_ROWS).reset_index(), "These have no interval: the audit gives one by the bootstrap.")
+    sections: list[tuple[str, list[Block]]] = [
+        ("Calls", [table] if len(calls) else [Paragraph("No species is unlabelled.")]),
+        (
+            "How far to trust them",
+            [Paragraph(held_out.summary()), Picture(figures.validation_figure(held_out, Figure), _HELD_OUT)],
+        ),
+        ("Classes", _pictures(fit)),
+    ]
+    return Page(f"Classifying {fit._label} by {fit.name}", sentences.subject(fit), sections)
+
+
+def _pictures(fit: "ClassifierFit | DiscriminantFit") -> list[Block]:
+    pictures: list[Block] = [Picture(figures.regions_figure(fit, Figure), _REGIONS)]
+    if fit._trained.sample.trees:
+        pictures.append(Picture(figures.tree_figure(fit, Figure), "Short bars are known labels."))
+    return pictures
 
 
 def _methods(fit: "ClassifierFit") -> str:

@@ -40,11 +40,15 @@ def read_study(arguments: argparse.Namespace) -> tuple[Study, str | None]:
         raise InputError(
             'Give a tree, a table and a graph, as in: tree.nex traits.csv "x -> y". Or try --example mammals.'
         )
+    return subset(arguments, study), graph
+
+
+def subset(arguments: argparse.Namespace, study: Study) -> Study:
     where: dict[str, list[str]] = {}
     for column, value in _pairs("--where", arguments.where or []):
         where.setdefault(column, []).append(value)
     clade = arguments.clade[0] if arguments.clade and len(arguments.clade) == 1 else arguments.clade
-    return (study.subset(clade=clade, where=where or None) if clade or where else study), graph
+    return study.subset(clade=clade, where=where or None) if clade or where else study
 
 
 def build_model(arguments: argparse.Namespace, study: Study, text: Any) -> "Model":

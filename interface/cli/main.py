@@ -11,6 +11,7 @@ from contextlib import AbstractContextManager, nullcontext
 from importlib import import_module
 
 from phylocause import __version__
+from phylocause.cli.classify_arguments import add_classify_command
 from phylocause.cli.compare_arguments import add_compare_command
 from phylocause.cli.graph_arguments import add_graph_command
 from phylocause.graphs.errors import InputError, InputWarning
@@ -66,12 +67,14 @@ def _parser() -> argparse.ArgumentParser:
         own.add_argument("table", nargs="?", metavar="TABLE", help="traits, as CSV, TSV, R's output or Excel")
         subjects = {"regimes": ("TRAIT", "a continuous column"), "correlate": ("X", "a discrete column")}
         subjects["compare"] = ("GRAPHS", "a file of named graphs")
+        subjects["classify"] = ("LABEL", "the column of classes, empty for the species to classify")
         metavar, text = subjects.get(name, ("GRAPH", 'such as "x -> y" or "y ~ a * b"'))
         own.add_argument("graph", nargs="?", metavar=metavar, help=text)
         own.add_argument("--example", metavar="NAME", help="a bundled study, such as mammals, in place of the files")
         own.add_argument("--json", action="store_true", help="print the result as JSON")
         _add_reading(own)
-        {"regimes": _add_regimes, "correlate": _add_correlate}.get(name, _add_model)(own)
+        if name != "classify":
+            {"regimes": _add_regimes, "correlate": _add_correlate}.get(name, _add_model)(own)
         if name in ("fit", "regimes"):
             own.add_argument("--check", action="store_true", help="check the fit too, and write checks.html")
         return own
@@ -88,6 +91,7 @@ def _parser() -> argparse.ArgumentParser:
         )
     )
     _add_sampling(add_compare_command(command))
+    _add_sampling(add_classify_command(command))
     command("check", "Say what was read from the files, and whether it can be fitted.", _CHECK_EXAMPLES)
     add_graph_command(commands)
     return parser

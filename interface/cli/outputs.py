@@ -60,13 +60,14 @@ def fit_and_write(
         }
         print(json.dumps(result | {"report": str(report), "fit": str(folder / "fit.nc")}, indent=2))
     else:
-        width = min(shutil.get_terminal_size().columns, 110)
-        lines = (
-            textwrap.fill(line, width, break_on_hyphens=False, break_long_words=False)
-            for line in (fit.summary() + checked).splitlines()
-        )
-        print(*lines, f"\nReport: {report}", sep="\n")
+        print(wrapped(fit.summary() + checked), f"\nReport: {report}", sep="\n")
     return INTERRUPTED if fit.interrupted else OK if fit.converged else NOT_CONVERGED
+
+
+def wrapped(text: str) -> str:
+    width = min(shutil.get_terminal_size().columns, 110)
+    lines = (textwrap.fill(line, width, break_on_hyphens=False, break_long_words=False) for line in text.splitlines())
+    return "\n".join(lines)
 
 
 def _check(fit: Any, folder: Path, is_wanted: bool) -> tuple[str, dict[str, Any]]:

@@ -174,7 +174,7 @@ class Flexible(Baseline):
         return pfda.best_lambda(self.losses) if self.fixed_lambda is None else self.fixed_lambda
 
     @cached_property
-    def _white(self) -> tuple[np.ndarray, np.ndarray]:
+    def white(self) -> tuple[np.ndarray, np.ndarray]:
         rows = np.flatnonzero(self.is_complete)
         return pfda.whitener(self._among(rows, slice(None)), self.pagel_lambda, np.ones(len(rows)))
 
@@ -197,7 +197,7 @@ class Flexible(Baseline):
 
     @cached_property
     def solved(self) -> tuple[pfda.Discriminants, np.ndarray]:
-        return self._solve(self._white, self.sample.measures.columns, 1.0 * self.is_complete)
+        return self._solve(self.white, self.sample.measures.columns, 1.0 * self.is_complete)
 
     def predict(self, rows: np.ndarray, measures: Measures | None = None) -> np.ndarray:
         """New measures change every whitened row, so each needs the regression again."""
@@ -207,7 +207,7 @@ class Flexible(Baseline):
         for index in np.flatnonzero(~np.isnan(measures.columns).any(axis=1) & self.is_complete[rows]):
             columns = self.sample.measures.columns
             columns[rows[index]] = measures.columns[index]
-            found[index] = self._solve(self._white, columns, 1.0 * self.is_complete)[1][:, rows[index]].mean(axis=0)
+            found[index] = self._solve(self.white, columns, 1.0 * self.is_complete)[1][:, rows[index]].mean(axis=0)
         return found
 
     def retrained(self, sample: Sample, seed: int) -> Self:

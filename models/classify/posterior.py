@@ -137,7 +137,7 @@ class Bayesian:
         """On one tree. Labelled species keep their held-out probabilities, since a repeat would vouch for itself."""
         tree, rows = int(rng.integers(self.n_trees)) if rng else 0, self.sample.unlabelled
         found = np.empty((1, len(counts), len(self.sample.classes)))
-        found[0, self.sample.labelled] = self._held_out[0].both[tree]
+        found[0, self.sample.labelled] = self.held_out()
         if len(rows):
             plain = self._plain.say_resampled(rows, counts, rng) if self._plain else None
             found[0, rows] = corrected(self.experts[tree].say_resampled(rows, counts, rng), plain, self.correction)

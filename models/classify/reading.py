@@ -6,8 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from phylocause.data.cells import cell_text
+from phylocause.data.files import FilePath
+from phylocause.data.names import heads_species
 from phylocause.data.study import Study
-from phylocause.graphs.errors import InputError, listing
+from phylocause.data.tables import find_column, read_table
+from phylocause.graphs.errors import InputError, listing, warn
 from phylocause.graphs.tree import Tree
 from phylocause.models.classify.sample import UNLABELLED, Measures, Sample
 from phylocause.models.trees.each import chosen_trees, thinning_notes
@@ -30,6 +34,23 @@ def table_study(frame: pd.DataFrame, decimal: str | None = None) -> Study:
     names = row_names(frame.index)
     named = frame.set_axis(pd.Index(names, name=_NAMES))
     return Study(star(list(dict.fromkeys(names))), named, species=_NAMES, decimal=decimal, source=NO_TREE)
+
+
+def read_table_study(
+    path: FilePath, label: str, species: str | None = None, sheet: str | int | None = None, decimal: str | None = None
+) -> Study:
+    """The same from a file. Rows are named by `species`, or by the first column of text other than the label."""
+    table = read_table(path, lambda _: False, sheet)
+    frame = pd.DataFrame(table.columns).map(cell_text)
+    frame, label = frame[(frame != "").any(axis=1)], find_column(label, table.columns)
+    is_text = {name: own.map(lambda cell: bool(cell) and cell[0].isalpha()).all() for name, own in frame.items()}
+    guess = next((name for name in frame if is_text[name] and name != label), None)
+    if species is None and guess is not None and frame[guess].duplicated().any() and not heads_species(guess):
+        guess = None  # a factor, such as sex
+    column = guess if species is None else find_column(species, table.columns)
+    for note in table.notes:
+        warn(note)
+    return table_study(frame.set_axis(frame.index + 1) if column is None else frame.set_index(column), decimal)
 
 
 def row_names(index: pd.Index) -> list[str]:
@@ -58,7 +79,9 @@ def read_sample(
             notes.append(f"Where '{name}' has no standard error, {assumed} was assumed.")
     values = _means(study, rows)
     errors = _errors_of_means(study, rows, stated, is_labelled) if with_errors else None
-    columns = {name: own for covariate in covariates for name, own in _covariate(study, covariate, is_labelled).items()}
+    columns = {
+        name: own for covariate in covariates for name, own in read_covariate(study, covariate, is_labelled).items()
+    }
     measures = Measures(values, np.reshape([*columns.values()], (len(columns), len(names))).T, errors)
     for name, column in zip([*features, *columns], measures.columns[is_labelled].T, strict=True):
         known = column[~np.isnan(column)]
@@ -153,7 +176,7 @@ def _errors_of_means(study: Study, rows: np.ndarray, stated: np.ndarray, is_labe
     return correlation * together * spread[:, :, None] * spread[:, None] + (stated / count)[:, None] * identity
 
 
-def _covariate(study: Study, name: str, is_labelled: np.ndarray) -> dict[str, np.ndarray]:
+def read_covariate(study: Study, name: str, is_labelled: np.ndarray) -> dict[str, np.ndarray]:
     column, transform = find_source(study, name)
     if transform or study.kind(column) == "continuous":
         return {name: _means(study, row_values(study, name)[0])}
