@@ -62,15 +62,22 @@ def box_m(groups: Sequence[np.ndarray]) -> tuple[float, float]:
 
 
 def rank_permutation(values: np.ndarray, is_in_group: np.ndarray, rng: np.random.Generator) -> float:
-    """The two-sided p that a group's sum of ranks is that of a random one."""
+    """The p that a group's ranks are a random draw from all, by Anderson and Darling's statistic.
+
+    Unlike a sum of ranks, it sees a group that holds both the highest and the lowest values.
+    """
     if is_in_group.all() or not is_in_group.any():
         return np.nan
-    ranks = stats.rankdata(values) - (len(values) + 1) / 2
-    sums = [
-        rng.permuted(np.tile(ranks, (len(batch), 1)), axis=1) @ is_in_group
-        for batch in np.array_split(range(_PERMUTATIONS), len(values) // 200 + 1)
-    ]
-    return float((1 + (np.abs(np.concatenate(sums)) >= abs(ranks @ is_in_group)).sum()) / (1 + _PERMUTATIONS))
+    order, n = np.argsort(values), len(values)
+    below = np.flatnonzero(np.diff(values[order])) + 1
+    weights = np.diff(below, prepend=0) / (below * (n - below))
+
+    def statistic(marks: np.ndarray) -> np.ndarray:
+        return (marks.cumsum(axis=-1)[..., below - 1] - below * is_in_group.mean()) ** 2 @ weights
+
+    batches = np.array_split(range(_PERMUTATIONS), n // 200 + 1)
+    null = np.concatenate([statistic(rng.permuted(np.tile(is_in_group, (len(own), 1)), axis=1)) for own in batches])
+    return float((1 + (null >= statistic(is_in_group[order]) * (1 - 1e-12)).sum()) / (1 + _PERMUTATIONS))
 
 
 def relative_ranges(values: np.ndarray, species: np.ndarray) -> np.ndarray:

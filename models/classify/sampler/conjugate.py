@@ -82,7 +82,9 @@ class Conjugate:
         bartlett = np.tril(rng.standard_normal((batch, p, p)), -1)
         bartlett[:, range(p), range(p)] = np.sqrt(rng.chisquare(self.degrees[:, None] + np.arange(p)[::-1]))
         root = np.linalg.solve(bartlett, np.linalg.cholesky(self.scale).swapaxes(1, 2))
-        noise = np.linalg.cholesky(self.unsure) @ rng.standard_normal((batch, *self.mean.shape[1:]))
+        # The intercept is drawn last, so that the rest do not depend on where the root is.
+        factor = np.linalg.cholesky(self.unsure[:, ::-1, ::-1])[:, ::-1]
+        noise = factor @ rng.standard_normal((batch, *self.mean.shape[1:]))
         return self.mean + noise @ root, root.swapaxes(1, 2) @ root
 
     @cached_property
