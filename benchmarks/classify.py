@@ -17,8 +17,8 @@ sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 from discriminant_cases import FOLDER, real_study
 
 SETS = ("ds1_f0d0", "ds2_f0d0", "ds3_f0d0", "motani_schmitz", "primates")
-# The fastest times recorded for phylo.fda, which has no licence to be installed from: a lambda search, and a fit.
-PEER_SEARCH, PEER_FIT = 1.0, 0.028
+# phylo.fda 0.2 is in no registry. These are its seconds on the same data, timed by hand: a lambda search, and a fit.
+PEER_SEARCH, PEER_FIT = 0.536, 0.0094
 # Myhrvold et al.'s 95% intervals of the accuracy, and their lower bounds for Baryonyx.
 PAPER = {"ds1_f0d0": (0.718, 0.863, 0.83), "ds1_many": (0.771, 0.894, None), "ds2_f0d0": (0.696, 0.884, 0.97)}
 
@@ -66,14 +66,8 @@ def speed(_: Path) -> Iterator[Row]:
     study, features = real_study("ds1_f0d0")
     for job, peer, options in (("with", PEER_SEARCH + PEER_FIT, {}), ("without", PEER_FIT, {"pagel_lambda": 0.08})):
         seconds = cpu_seconds(lambda options=options: pc.pfda(study, "group", features, **options).classes())
-        target = "20 times as fast" * (job == "with")
-        yield (
-            f"pFDA {job} its search",
-            f"{1e3 * seconds:.1f} ms",
-            f"{1e3 * peer:.0f} ms, recorded",
-            target,
-            not target or peer >= 20 * seconds,
-        )
+        ours = f"{1e3 * seconds:.1f} ms ({peer / seconds:.0f} times as fast)"
+        yield f"pFDA {job} its search", ours, f"{1e3 * peer:.0f} ms, recorded", "20 times", peer >= 20 * seconds
     model = pc.classifier(study, "group", features)
     fit, held_out = cpu_seconds(lambda: model.fit(seed=1)), cpu_seconds(lambda: pc.cross_validate(model, seed=1))
     yield (

@@ -28,7 +28,7 @@ def distributions(case: Case) -> Finding:
     table = pd.concat({name: own for name, (own, _) in fits.items()}, names=["class"])
     table["flagged"] = (table.index.get_level_values("distribution") == ASSUMED) & (table["delta"] > _FAR_BEHIND)
     sentences = [
-        f"'{name}' is best fitted by: {own.index[0]}. The assumed normal has a weight of {own.loc[ASSUMED, 'weight']:.2g}."
+        f"'{name}' fits best as {own.index[0]}; the assumed normal's weight is {own.loc[ASSUMED, 'weight']:.2g}."
         for name, (own, _) in list(fits.items())[:4]
     ]
     method = (
@@ -50,7 +50,7 @@ def densities(case: Case) -> Finding:
         rows[name] |= {"assumed_sd": case.assumed_sd(name), "largest_gap": gap}
     table = pd.DataFrame.from_dict(rows, orient="index").rename_axis("class")
     table["flagged"] = table["largest_gap"] * np.sqrt(table["species"]) > _LARGE_GAP
-    sentence = f"A class's cumulative distribution departs from the assumed normal by at most {table['largest_gap'].max():.0%}."
+    sentence = f"Cumulative distributions are off their assumed normals by up to {table['largest_gap'].max():.0%}."
     sentences = [
         sentence,
         *[f"For {_flagged(table, 'class')}, that is more than chance."] * bool(table["flagged"].any()),
@@ -115,8 +115,8 @@ def clustering(case: Case) -> Finding:
     )
     table["flagged"] = (table["p_value"] >= LEVEL).groupby("class").transform("all")
     sentence = (
-        f"The species of {_flagged(table, 'class')} cannot be told from points spread evenly, with no centre. The test is "
-        "weak, and says this of most normal samples too."
+        f"The species of {_flagged(table, 'class')} cannot be told from points spread evenly, with no centre. "
+        "The test is weak, and says this of most normal samples too."
     )
     method = (
         "Myhrvold et al.'s three Hopkins statistics, before and after correcting for phylogeny. Even points give 0.45."
@@ -148,8 +148,8 @@ def bounds(case: Case) -> Finding:
     )
     table["flagged"] = table["beyond"] > _IMPOSSIBLE_SHARE
     sentence = (
-        f"{_flagged(table, 'feature')} looks bounded, and a class's normal puts up to {table['beyond'].max():.0%} of its "
-        "species beyond the bound. Use logit() for a proportion, or log() for a size."
+        f"{_flagged(table, 'feature')} looks bounded, and a class's normal puts up to {table['beyond'].max():.0%} "
+        "of its species beyond the bound. Use logit() for a proportion, or log() for a size."
     )
     method = "A feature is taken as bounded by 0 if it is never negative, and by 1 too if it never exceeds that."
     draw = figures.dot_rows(table, "beyond", "Share of the normal that is impossible", lines=[_IMPOSSIBLE_SHARE])

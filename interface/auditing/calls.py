@@ -42,6 +42,7 @@ def lower_bounds(case: Case) -> Finding:
         raise Skipped("The method broke down in every resample.")
     places = len(SCORES) + np.searchsorted(case.sample.unlabelled, calls["row"])
     table = calls[["call", "probability"]].assign(low=found.low[places], high=found.high[places])
+    table["percentile_low"], table["percentile_high"] = np.quantile(found.draws[:, places], [0.025, 0.975], axis=0)
     table["flagged"] = ~(table["low"] >= STRONG)
     sentences = [f"{(~table['flagged']).sum()} of {len(table)} calls have a lower bound of {STRONG} or more."]
     sentences += [f"These do not: {_species(table)}."] * bool(table["flagged"].any())

@@ -44,7 +44,7 @@ def dot_rows(
         axes, rows, colours = figure.subplots(), np.arange(len(shown)), np.where(shown["flagged"], RED, BLUE)
         values = shown[value].clip(lower=1e-12) if log else shown[value]
         for end in ends:
-            axes.hlines(rows, shown[end], values, colors=colours, lw=1.5)
+            axes.hlines(rows, shown[end], values, colors=list(colours), lw=1.5)
         axes.scatter(values, rows, c=colours, s=24, zorder=3)
         for line in lines:
             axes.axvline(line, color=INK, lw=0.8, ls="--")

@@ -93,8 +93,8 @@ def sample_size(case: Case) -> Finding:
     sentences = [f"'{known.classes[a]}' and '{known.classes[b]}' have the worth of {now} species each."]
     if ceiling > case.accuracy:
         sentences.append(
-            f"To be 95% sure of an accuracy of {case.accuracy:.1%}, each needs {needed('true_low', case.accuracy)}; for "
-            f"the training accuracy to show it, {needed('training_low', case.accuracy)}."
+            f"To be 95% sure of being right {case.accuracy:.1%} of the time, each needs "
+            f"{needed('true_low', case.accuracy)}; for training accuracy to show it, {needed('training_low', case.accuracy)}."
         )
     else:
         sentences.append(f"No number of species gives an accuracy of {case.accuracy:.1%}: that needs better features.")
@@ -135,8 +135,8 @@ def effect_sizes(case: Case) -> Finding:
     table["flagged"] = best < _LARGE_EFFECT
     feature, a, b = key = table["hedges_g"].abs().idxmax()
     sentences = [
-        f"The largest difference is in '{feature}', between '{a}' and '{b}': {abs(table.loc[key, 'hedges_g']):.2f} SD, at "
-        f"which {table.loc[key, 'overlap']:.0%} of their distributions overlap."
+        f"The largest difference is in '{feature}', between '{a}' and '{b}': {abs(table.loc[key, 'hedges_g']):.2f} "
+        f"SD, at which {table.loc[key, 'overlap']:.0%} of their distributions overlap."
     ]
     sentences += [f"Some classes differ by under {_LARGE_EFFECT} SD in every feature."] * bool(table["flagged"].any())
     method = (
@@ -192,7 +192,7 @@ def features(case: Case) -> Finding:
         f"Given the others, nothing is gained from {listing(idle)}." if len(idle) else "Each adds to the others."
     )
     method = (
-        "`aic_gain` is what the class adds to a feature's regression on the other features; `aic_gain_as_covariate` is "
+        "`aic_gain` is what the class adds to a feature's regression on the others; `aic_gain_as_covariate` is "
         "what a feature adds to the best one's regression on the class. Both allow for the tree. The dashed line is the "
         "loss with every feature."
     )

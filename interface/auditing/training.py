@@ -149,7 +149,8 @@ def replication(case: Case) -> Finding:
     is_replicated = table["verdict"] == Verdict.REPLICATED
     table["flagged"] = (table["verdict"] == Verdict.SINGULAR) | ~is_replicated.groupby("class").transform("any")
     sentences = [
-        f"'{name}' differs from '{known.classes[known.counts.argmax()]}' in '{feature}': {row.verdict}, with {row.replicates:.0f} changes of class."
+        f"'{name}' differs from '{known.classes[known.counts.argmax()]}' in '{feature}': {row.verdict}, "
+        f"with {row.replicates:.0f} changes of class."
         for (name, feature), row in table[is_replicated | (table["verdict"] == Verdict.SINGULAR)].head(4).iterrows()
     ]
     if len(lacking := table.index.unique("class").difference(table.index[is_replicated].unique("class"))):

@@ -35,7 +35,7 @@ class DiscriminantFit:
         self.name, self.study, self._label, self._trained = name, study, label, trained
 
     def classes(self, new: pd.DataFrame | None = None) -> pd.DataFrame:
-        """A row for each unlabelled species, or for each row of `new` measurements, and a probability for each class."""
+        """A row for each unlabelled species, or each row of `new` measurements, with a probability for each class."""
         sample = self._trained.sample
         if new is None:
             return class_table(self._trained.predict(sample.unlabelled), sample.names[sample.unlabelled], sample)

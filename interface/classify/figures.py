@@ -111,8 +111,8 @@ def _plane(axes: Axes, ticks: np.ndarray, draws: np.ndarray, points: np.ndarray,
             if surface.min() < 0 < surface.max():
                 axes.contour(*ticks, surface.reshape(_GRID, _GRID), [0], colors=INK, linestyles=style, linewidths=width)
     known, unknown = sample.labelled, sample.unlabelled
-    axes.scatter(*points[known].T, c=colours[sample.label[known]], **dots(len(known)))
-    axes.scatter(*points[unknown].T, marker="D", s=26, facecolor="white", edgecolor=INK, zorder=4)
+    axes.scatter(points[known, 0], points[known, 1], c=colours[sample.label[known]], **dots(len(known)))
+    axes.scatter(points[unknown, 0], points[unknown, 1], marker="D", s=26, facecolor="white", edgecolor=INK, zorder=4)
     for row in unknown[~np.isnan(points[unknown]).any(axis=1)] if len(unknown) <= _MOST_NAMES else ():
         side = -1 if points[row, 0] > ticks[0].mean() else 1
         place: dict[str, Any] = {"textcoords": "offset points", "ha": "right" if side < 0 else "left"}
@@ -142,7 +142,7 @@ def calls_figure(fit: Any, new: NewFigure) -> Figure:
     axes, rows, extra = figure.add_subplot(), np.arange(len(calls)), []
     colours = class_colours(len(classes))[[classes.index(call) for call in calls["call"]]]
     if "low" in calls:
-        axes.hlines(rows, calls["low"], calls["high"], colors=colours, lw=2)
+        axes.hlines(rows, calls["low"], calls["high"], colors=list(colours), lw=2)
         for name, marker in (("traits", "x"), ("ancestry", "^")):
             extra += axes.plot(calls[name], rows, marker, ms=4.5, color=GREY, mfc="none", label=f"{name} alone")
     axes.scatter(calls["probability"], rows, c=colours, zorder=3)

@@ -36,10 +36,10 @@ def run(arguments: argparse.Namespace) -> int:
         options = {name: getattr(arguments, name) for name in ("resamples", "error", "group", "cores", "progress")}
         checks = audit(fit, drop=drop or None, confounders=arguments.confounder, seed=seed, **options)
 
-    folder, files = Path(arguments.out).expanduser() if arguments.out else new_folder(), {}
+    folder = Path(arguments.out).expanduser() if arguments.out else new_folder()
     for name, table in tables.items():
         write_csv(table, folder / f"{name}.csv")
-    files |= {"fit": fit.save(folder / "fit.nc")} if is_bayesian else {}
+    files = {"fit": fit.save(folder / "fit.nc")} if is_bayesian else {}
     files["report"] = fit.report(folder / "report.html")
     files |= {"audit_report": checks.report(folder / "audit.html")} if checks else {}
     for stale in {folder / "fit.nc", folder / "audit.html"} - set(files.values()):

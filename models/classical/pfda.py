@@ -76,7 +76,7 @@ def discriminants(
     counts: np.ndarray,
     prior: np.ndarray | None,
 ) -> Discriminants:
-    """Every class must have a member; a negative label marks a test species. With no `prior`, it is R's whitened one."""
+    """Each class needs a member; a negative label marks a test species. With no `prior`, it is R's whitened one."""
     n_classes, q, is_known = label.max() + 1, 1 + predictors.shape[1], label >= 0
     columns = whitened(white, _columns(predictors, label, n_classes, counts))
     x, y, n = columns[:, is_known, :q], columns[:, is_known, q:], counts[is_known].sum()

@@ -153,7 +153,8 @@ def _sample_one(task: tuple[Sample, Options, Settings, int, bool, np.random.Gene
 def train(
     sample: Sample, options: Options, settings: Settings, progress: Progress | None = None, *, check: bool = True
 ) -> Bayesian:
-    known, trees = sample.take(training_rows(sample)), [(tree,) for tree in sample.trees] or [()]
+    known = sample.take(training_rows(sample))
+    trees = [sample.trees[number : number + 1] for number in range(len(sample.trees) or 1)]
     n_kept = _N_KEPT if check else _QUICK_DRAWS
     jobs = [(own, settings, max(n_kept // len(trees), _FEWEST_KEPT), check) for own in trees]
     if sample.trees and options.temper:

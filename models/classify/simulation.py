@@ -25,7 +25,7 @@ def classes(
 ) -> Study:
     """Columns `truth`, `label` (the same, but empty for some species) and the features `x1`, `x2` and so on.
 
-    The class changes about `changes` times on the tree, and is redrawn at a share `epsilon` of the tips. Class means lie
+    The class changes about `changes` times, and is redrawn at a share `epsilon` of the tips. Class means lie
     about `separation` residual SDs apart. Data in which a class has under three labelled species are redrawn.
     """
     rng = np.random.default_rng(seed)

@@ -152,7 +152,7 @@ def check_sample(sample: Sample, by_class: bool) -> list[str]:
         raise InputError(f"A tree can carry {MOST_CLASSES_ON_TREE} classes, not {len(counts)}. Merge some.")
     if p > (limit := MOST_FEATURES_ON_TREE if sample.trees else MOST_FEATURES):
         raise InputError(
-            f"{p:,} features exceed the limit of {limit:,}. Use fewer, or pc.BayesianClassifier, which takes any number."
+            f"{p:,} features exceed the limit of {limit:,}. Use fewer; pc.BayesianClassifier takes any number."
         )
     room = len(usable) - len(counts) - covariates.shape[1]
     if p > room and sample.trees:

@@ -63,15 +63,18 @@ def bootstrap(
         [_statistics(trained, calls, whole - np.isin(np.arange(len(whole)), own), None)[0] for own in blocks]
     )
     draws, jackknife = draws[~has_failed], jackknife[~np.isnan(jackknife[:, 0])]
-    bounds = [bca(*own) for own in zip(estimate, draws.T, jackknife.T, strict=True)]
-    return Bootstrap(estimate, *np.transpose(bounds), draws, float(has_failed.mean()))
+    # A loss is turned into a gain, so that ties err on the same side for every score.
+    sign = np.where([name in ("log_loss", "random_share") for name in (*SCORES, *calls)], -1, 1)
+    bounds = [bca(*own) for own in zip(sign * estimate, (sign * draws).T, (sign * jackknife).T, strict=True)]
+    low, high = np.sort(sign * np.transpose(bounds), axis=0) + 0.0
+    return Bootstrap(estimate, low, high, draws, float(has_failed.mean()))
 
 
 def bca(estimate: float, draws: np.ndarray, jackknife: np.ndarray) -> np.ndarray:
-    """The 95% interval. Draws that tie with the estimate count half."""
+    """The 95% interval. Draws that tie with the estimate count as above it, as Efron and Myhrvold et al. have it."""
     if not len(draws) or np.isnan(estimate):
         return np.full(2, np.nan)
-    below = np.mean(draws < estimate - 1e-12) + np.mean(np.abs(draws - estimate) <= 1e-12) / 2
+    below = np.mean(draws < estimate - 1e-12)
     bias, gaps = ndtri(np.clip(below, 0.5 / len(draws), 1 - 0.5 / len(draws))), jackknife.mean() - jackknife
     acceleration = (gaps**3).sum() / (6 * (gaps**2).sum() ** 1.5) if np.ptp(jackknife) > 1e-12 else 0.0
     shifted = bias + ndtri([0.025, 0.975])

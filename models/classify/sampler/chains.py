@@ -52,8 +52,8 @@ def sample_posterior(
     total = settings.chains * settings.draws
     kept = np.unique(np.linspace(0, total - 1, n_kept).round().astype(int))
     halves = [_feature_sampler(features, settings, kept, rng), _label_sampler(labels, settings, rng)]
-    cap, found, thinnings = settings.max_thinning or _MOST_THINNING, {}, []
-    tables = []
+    found: Arrays = {}
+    cap, thinnings, tables = settings.max_thinning or _MOST_THINNING, [], []
     for run in halves:
         thinning = min(math.ceil(4 * LEAST_ESS / total), 4, cap) if check else 2
         while True:

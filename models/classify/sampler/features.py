@@ -127,7 +127,7 @@ class Features:
         self, points: np.ndarray, values: np.ndarray, counts: np.ndarray | None = None
     ) -> list[Conjugate | None]:
         scatters = self.scatters(points, values) if counts is None else self._scatters(points, values, counts)
-        return [scatter and scatter.posterior(*self._priors(points)) for scatter in scatters]
+        return [scatter.posterior(*self._priors(points)) if scatter else None for scatter in scatters]
 
     @cached_property
     def error_precision(self) -> np.ndarray:
