@@ -74,7 +74,7 @@ def _error_of(case: Case, name: str) -> tuple[np.ndarray, float, str]:
     return (
         share * np.nan_to_num(size),
         relative_range,
-        f"{share:.0%}" + ("" if is_given else ", half the range of repeats"),
+        f"{share:.0%}" + ("" if is_given else " (half the range of repeats)"),
     )
 
 

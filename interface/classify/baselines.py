@@ -187,7 +187,7 @@ def _gaussian(
 
 def _read(data: Data, label: str, features: Features, *, needs_tree: bool = False) -> tuple[Study, Sample]:
     """A method that needs no tree keeps a usable one, for validation by clade."""
-    study, names = as_study(data), as_names(features)
+    study, names = as_study(data, label), as_names(features)
     roles(classifier_graph(label, names, []), study)
     has_tree = not study.source.startswith(NO_TREE)
     if needs_tree and not has_tree:

@@ -68,8 +68,8 @@ def classifier(
     return Classifier(graph, study, se=se, priors=priors, process=None if tree else "iid")
 
 
-def as_study(study: Any) -> Study:
-    study = table_study(study) if isinstance(study, pd.DataFrame) else study
+def as_study(study: Any, label: str) -> Study:
+    study = table_study(study, label) if isinstance(study, pd.DataFrame) else study
     require_study(study)
     return study
 
@@ -91,7 +91,8 @@ class Classifier(Model):
     ) -> None:
         if given := [name for name, value in others.items() if value is not None and value is not False]:
             raise InputError(f"A classifier does not take {listing(given)}. See pc.classifier for its options.")
-        graph, study = dags.dag(dag), as_study(study)
+        graph = dags.dag(dag)
+        study = as_study(study, next(node for node, is_label in graph.nodes(data="classify") if is_label))
         features = roles(graph, study)[1]
         process = "iid" if study.source.startswith(NO_TREE) else process
         se = dict.fromkeys(features, se) if isinstance(se, str) and len(features) == 1 else se

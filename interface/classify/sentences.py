@@ -35,8 +35,9 @@ def headline(call: Any) -> str:
 
 def detail(call: Any, has_tree: bool) -> str:
     prior = "ancestry alone" if has_tree else "the class prior"
+    ends = " to ".join(dict.fromkeys(map(percent, (call.low, call.high))))
     return (
-        f"The probability is {percent(call.probability)} (95% interval {percent(call.low)} to {percent(call.high)}). "
+        f"The probability is {percent(call.probability)} (95% interval {ends}). "
         f"Traits alone give {percent(call.traits)}, and {prior} {percent(call.ancestry)}."
     )
 

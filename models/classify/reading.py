@@ -27,10 +27,19 @@ def star(names: Sequence[str]) -> Tree:
     return Tree([-1, *[0] * len(names)], [0.0, *[1.0] * len(names)], ["", *names], rooted=True)
 
 
-def table_study(frame: pd.DataFrame, decimal: str | None = None) -> Study:
-    """A study of unrelated species or specimens, named by the index. Rows with one name are repeats."""
+def table_study(frame: pd.DataFrame, label: str = "", decimal: str | None = None) -> Study:
+    """A study of unrelated species or specimens. Rows with one name are repeats.
+
+    Names come from the index. If that only counts the rows, they come from a column of species other than the label.
+    """
     if not len(frame):
         raise InputError("The table has no rows. Give a row for each species or specimen.")
+    if frame.index.name is None and frame.index.dtype.kind in "iu":
+        headers = [name for name in frame if heads_species(str(name)) and str(name).casefold() != label.casefold()]
+        if headers and frame[headers[0]].notna().all():
+            frame = frame.set_index(headers[0])
+        elif not frame.index.is_unique:
+            frame = frame.reset_index(drop=True)
     names = row_names(frame.index)
     named = frame.set_axis(pd.Index(names, name=_NAMES))
     return Study(star(list(dict.fromkeys(names))), named, species=_NAMES, decimal=decimal, source=NO_TREE)
@@ -39,18 +48,18 @@ def table_study(frame: pd.DataFrame, decimal: str | None = None) -> Study:
 def read_table_study(
     path: FilePath, label: str, species: str | None = None, sheet: str | int | None = None, decimal: str | None = None
 ) -> Study:
-    """The same from a file. Rows are named by `species`, or by the first column of text other than the label."""
+    """The same from a file. Rows are named by `species`, or else by a first column of distinct words."""
     table = read_table(path, lambda _: False, sheet)
     frame = pd.DataFrame(table.columns).map(cell_text)
     frame, label = frame[(frame != "").any(axis=1)], find_column(label, table.columns)
-    is_text = {name: own.map(lambda cell: bool(cell) and cell[0].isalpha()).all() for name, own in frame.items()}
-    guess = next((name for name in frame if is_text[name] and name != label), None)
-    if species is None and guess is not None and frame[guess].duplicated().any() and not heads_species(guess):
-        guess = None  # a factor, such as sex
-    column = guess if species is None else find_column(species, table.columns)
+    frame = frame.set_axis(pd.RangeIndex(1, len(frame) + 1))
+    if species is not None:
+        frame = frame.set_index(find_column(species, table.columns))
+    elif (first := frame.iloc[:, 0]).name != label and first.is_unique and first.str.match(r"[^\W\d]").all():
+        frame = frame.set_index(first.name)
     for note in table.notes:
         warn(note)
-    return table_study(frame.set_axis(frame.index + 1) if column is None else frame.set_index(column), decimal)
+    return table_study(frame, label, decimal)
 
 
 def row_names(index: pd.Index) -> list[str]:

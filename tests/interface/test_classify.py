@@ -75,6 +75,14 @@ def test_class_priors_multiply_the_traits_evidence_with_no_tree(study):
     np.testing.assert_allclose(fit.classes(), weighted.div(weighted.sum(axis=1), axis=0))
 
 
+def test_a_table_names_its_rows(study):
+    wanted, rows = pc.lda(study, "label", FEATURES).classes(), study.traits.reset_index()
+    pd.testing.assert_frame_equal(pc.lda(rows, "label", FEATURES).classes(), wanted)
+    # Row numbers that two joined tables share do not make their rows repeats.
+    joined = rows.drop(columns="species").set_axis(np.arange(50) % 25)
+    np.testing.assert_allclose(pc.lda(joined, "label", FEATURES).classes(), wanted)
+
+
 def test_trees_have_equal_weights_and_are_saved(study, tmp_path):
     other = pc.simulate.yule(50, seed=2)
     traits = study.traits
