@@ -94,7 +94,8 @@ def sample_size(case: Case) -> Finding:
     if ceiling > case.accuracy:
         sentences.append(
             f"To be 95% sure of being right {case.accuracy:.1%} of the time, each needs "
-            f"{needed('true_low', case.accuracy)}; for training accuracy to show it, {needed('training_low', case.accuracy)}."
+            f"{needed('true_low', case.accuracy)}; for training accuracy to show it, "
+            f"{needed('training_low', case.accuracy)}."
         )
     else:
         sentences.append(f"No number of species gives an accuracy of {case.accuracy:.1%}: that needs better features.")
@@ -193,8 +194,8 @@ def features(case: Case) -> Finding:
     )
     method = (
         "`aic_gain` is what the class adds to a feature's regression on the others; `aic_gain_as_covariate` is "
-        "what a feature adds to the best one's regression on the class. Both allow for the tree. The dashed line is the "
-        "loss with every feature."
+        "what a feature adds to the best one's regression on the class. Both allow for the tree. "
+        "The dashed line is the loss with every feature."
     )
     return (
         sentences,

@@ -206,7 +206,9 @@ def read_new(study: Study, sample: Sample, frame: Any, se: Mapping[str, str]) ->
             rows = study.trees[0].tip_positions(frame.index)
         except InputError as error:
             raise InputError(f"{error} A new species needs a row in the table, and a tip: see pc.graft.") from None
-    new = table_study(frame.rename(columns=lambda name: study.column(str(name))).reset_index(drop=True))
+    new = table_study(
+        frame.rename(columns=lambda name: study.column(str(name))).reset_index(drop=True).rename_axis(_NAMES)
+    )
     values, covariates, errors = sample.measures.take(rows)
     values[rows < 0], covariates[rows < 0] = np.nan, np.nan
     errors = np.zeros((*values.shape, values.shape[1])) if errors is None and se else errors

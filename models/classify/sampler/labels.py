@@ -52,20 +52,19 @@ class InheritedLabels(Labels):
         self, label: np.ndarray, n_classes: int, options: Options, tree: Tree, names: Sequence[str], total: float
     ) -> None:
         """`total` is the length of the labelled species' tree, which scales the prior of the rate."""
-        from phylocause.inference.jit import Bound
         from phylocause.inference.markov.likelihood import GIVEN, new_pruning, runnable
 
         super().__init__(label, n_classes, options)
         self.layout, self.base = lay_out(tree), base_rates(options, n_classes)
         self.nodes = self.layout.branches.tip_nodes[pd.Index(self.layout.tips).get_indexer(names)].astype(int)
         self.pruning = runnable(new_pruning(self.layout.branches, n_classes, GIVEN, 0.0))
-        self.pruning.characters.root[0], self.bound = self.base, Bound(self.pruning.address, self.pruning)
+        self.pruning.characters.root[0] = self.base
         self.scalars = label_scalars(options, int(self.counts.sum()), total)
         self.start = np.array([scalar.centre for scalar in self.scalars])
 
     def _each(self, points: np.ndarray, is_used: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
         """The log likelihood at each point, or the weights of the chain's state at these rows."""
-        from phylocause.inference.markov.likelihood import SMOOTH, VALUE
+        from phylocause.inference.markov.likelihood import SMOOTH, VALUE, run
 
         k, characters, found = self.n_classes, self.pruning.characters, []
         pace = np.minimum(self.scalars[0].value(points[:, 0]) * self.layout.height, _FASTEST)
@@ -76,7 +75,7 @@ class InheritedLabels(Labels):
         inside[self.nodes] = 1.0
         for rates, tips in zip(all_rates, by_label, strict=True):
             self.pruning.rates[0], inside[nodes] = rates, tips.take(label, axis=0)
-            value = self.bound.call(VALUE if rows is None else SMOOTH)
+            value = run(self.pruning, VALUE if rows is None else SMOOTH)
             found.append(value if rows is None else characters.outside[0, self.nodes[rows]])
         return np.array(found)
 
