@@ -21,6 +21,7 @@ from phylocause.models.causal.spec import Spec
 from phylocause.models.checks.comparing.masks import Source, source_of
 from phylocause.models.checks.comparing.parts import CausalPart, CorrelationPart, MarkovPart, Part, RegimePart
 from phylocause.models.checks.comparing.record import WEIGHT_KINDS, compare_models, pool_trees
+from phylocause.models.classify.spec import ClassifierSpec
 from phylocause.models.markov.spec import MarkovSpec, specify_markov
 from phylocause.models.options import OF_ONE_TRAIT
 from phylocause.models.regimes.spec import RegimeSpec, is_regime_graph
@@ -163,6 +164,8 @@ def _plain(key: Any) -> str:
 
 
 def _part(name: str, model: Any, chosen: Settings) -> Part:
+    if isinstance(getattr(getattr(model, "model", model), "_spec", None), ClassifierSpec):
+        raise InputError(f"'{name}' is a classifier. Compare those by the log loss of pc.cross_validate.")
     if isinstance(model, Model):
         return _PARTS[type(model._spec)](model._spec, chosen)
     if not isinstance(model, Result):

@@ -49,6 +49,8 @@ def test_a_model_takes_the_classifiers_graph(study, fit):
     model = pc.Model(fit.dag, study)
     assert isinstance(fit.model, pc.Model) and "epsilon" in repr(model)
     pd.testing.assert_frame_equal(model.fit(seed=1).classes(), fit.classes())
+    with pytest.raises(pc.InputError, match="is a classifier"):
+        pc.compare({"a": fit, "b": model})
 
 
 def test_new_measurements_need_no_refit(study, fit):
