@@ -41,6 +41,10 @@ def table_study(frame: pd.DataFrame, label: str = "", decimal: str | None = None
         elif not frame.index.is_unique:
             frame = frame.reset_index(drop=True)
     names = row_names(frame.index)
+    if "" in names:
+        raise InputError(
+            f"Row {names.index('') + 1} of the data has no name. Name it, or remove it if it holds units or notes."
+        )
     named = frame.set_axis(pd.Index(names, name=_NAMES))
     return Study(star(list(dict.fromkeys(names))), named, species=_NAMES, decimal=decimal, source=NO_TREE)
 
