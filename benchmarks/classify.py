@@ -14,7 +14,7 @@ from scipy.stats import poisson
 import phylocause as pc
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
-from discriminant_cases import FOLDER, real_study
+from discriminant_cases import real_study
 
 SETS = ("ds1_f0d0", "ds2_f0d0", "ds3_f0d0", "motani_schmitz", "primates")
 # phylo.fda 0.2 is in no registry. These are its seconds on the same data, timed by hand: a lambda search, and a fit.
@@ -107,9 +107,9 @@ def intervals(_: Path) -> Iterator[Row]:
 
 
 def bootstrap(_: Path) -> Iterator[Row]:
-    """From the topology and the stratigraphic ranges on."""
-    [topology], (study, features) = pc.read_trees(FOLDER / "fabbri" / "femur_topology.nex"), real_study("ds1_f0d0")
-    start, trees = time.process_time(), pc.date_tree(topology, pd.read_csv(FOLDER / "fabbri" / "femur_all.csv"), seed=1)
+    """Each of the ten reference trees stands for ten, which saves no work."""
+    study, features = real_study("ds1_f0d0", trees=10)
+    start, trees = time.process_time(), study.trees * 10
     pc.audit(pc.pfda(pc.Study(trees, study.traits), "group", features), "bootstrap", seed=1, cores=1)
     seconds = time.process_time() - start
     yield (

@@ -6,13 +6,17 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
+from phylocause.graphs.tree import Tree
 from phylocause.models.classify.expert import training_rows
+from phylocause.models.classify.sample import Sample
 from phylocause.models.classify.sampler.features import SLOPE_PRECISION, Features
 from phylocause.models.classify.sampler.kin import Unrelated
 from phylocause.models.classify.sampler.labels import base_rates, label_scalars
 from phylocause.models.classify.spec import DIMENSIONS, ClassifierSpec
 from phylocause.models.distributions.phylo_markov import PhyloMarkov
 from phylocause.models.distributions.phylo_normal import PhyloNormal
+
+_STEP = 1e-5
 
 
 def build_pymc(spec: ClassifierSpec) -> pm.Model:
@@ -23,17 +27,7 @@ def build_pymc(spec: ClassifierSpec) -> pm.Model:
     with pm.Model(coords=spec.coordinates) as model:
         named = {scalar.name: model.register_rv(scalar.dist(), scalar.name) for scalar in scalars}
         if tree:
-            base, epsilon = base_rates(options, k), named["epsilon"]
-            PhyloMarkov(
-                "labels",
-                tree,
-                named["rate"] * np.tile(k * base, (k, 1)),
-                states=sample.classes,
-                root=dict(zip(sample.classes, base, strict=True)),
-                tips=list(sample.names),
-                narrowed=epsilon * base[sample.label, None] + (1 - epsilon) * np.eye(k)[sample.label],
-                observed=np.ones((len(sample.names), k), bool),
-            )
+            _inherited_labels(sample, tree, base_rates(options, k), named["rate"], named["epsilon"])
         else:
             fixed = options.class_prior
             shares = pm.Dirichlet("frequency", np.ones(k), dims="class") if fixed is None else fixed
@@ -52,6 +46,24 @@ def build_pymc(spec: ClassifierSpec) -> pm.Model:
             drawn.append((coefficients, pt.linalg.inv(factor @ factor.T)))
         _name_results(features, *(pt.stack(own) for own in zip(*drawn, strict=True)))
     return model
+
+
+def _inherited_labels(sample: Sample, tree: Tree, base: np.ndarray, rate: Any, epsilon: Any) -> None:
+    # Rounding stops the gradient and, unlike PyTensor's own marker, survives the rewrites before sampling.
+    k, held = len(base), pt.exp(pt.round(pt.log(epsilon) * 1e12) / 1e12)
+    rates, unsure = rate * np.tile(k * base, (k, 1)), np.ones((len(sample.names), k), bool)
+    chain = {"states": sample.classes, "root": dict(zip(sample.classes, base, strict=True)), "tips": list(sample.names)}
+
+    def narrowed(share: Any) -> Any:
+        return share * base[sample.label, None] + (1 - share) * np.eye(k)[sample.label]
+
+    PhyloMarkov("labels", tree, rates, narrowed=narrowed(held), observed=unsure, **chain)
+    # PhyloMarkov has no gradient in `narrowed`. This term is zero, and supplies epsilon's by a central difference.
+    above, below = (
+        pm.logp(PhyloMarkov.dist(tree, rates, narrowed=narrowed(held * (1 + step)), **chain), np.full(len(unsure), -1))
+        for step in (_STEP, -_STEP)
+    )
+    pm.Potential("epsilon_slope", (epsilon - held) * (above - below).sum() / (2 * _STEP * held))
 
 
 def _true_values(features: Features) -> Any:

@@ -160,6 +160,10 @@ def test_pymc_has_the_same_density():
         ours -= np.einsum("sf,sfg,sg", errors, features.error_precision, errors) / 2
         gaps.append(logp(point | {"true_values": values[features.is_latent]}) - conditional - ours)
     assert np.ptp(gaps) < 1e-6
+    point, key = point | {"true_values": values[features.is_latent]}, "epsilon_interval__"
+    slope = model.pymc.compile_dlogp([model.pymc["epsilon"]], mode="FAST_COMPILE")(point)
+    above, below = (logp(point | {key: point[key] + step}) for step in (1e-4, -1e-4))
+    assert slope == pytest.approx([(above - below) / 2e-4], rel=1e-4)
 
 
 def test_leaving_one_out_is_a_refit():
