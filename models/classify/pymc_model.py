@@ -52,7 +52,11 @@ def _inherited_labels(sample: Sample, tree: Tree, base: np.ndarray, rate: Any, e
     # Rounding stops the gradient and, unlike PyTensor's own marker, survives the rewrites before sampling.
     k, held = len(base), pt.exp(pt.round(pt.log(epsilon) * 1e12) / 1e12)
     rates, unsure = rate * np.tile(k * base, (k, 1)), np.ones((len(sample.names), k), bool)
-    chain = {"states": sample.classes, "root": dict(zip(sample.classes, base, strict=True)), "tips": list(sample.names)}
+    chain: dict[str, Any] = {
+        "states": sample.classes,
+        "root": dict(zip(sample.classes, base, strict=True)),
+        "tips": list(sample.names),
+    }
 
     def narrowed(share: Any) -> Any:
         return share * base[sample.label, None] + (1 - share) * np.eye(k)[sample.label]
