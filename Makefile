@@ -4,7 +4,7 @@ UV := $(or $(shell command -v uv),.uv/bin/uv)
 RUN := $(UV) run --quiet
 RSCRIPT ?= .peers/bin/Rscript
 
-.PHONY: demo test lint setup bench calibrate notebooks wheel
+.PHONY: demo test lint setup bench calibrate docs notebooks wheel
 
 demo: setup
 	$(RUN) phylocause fit --example mammals --seed 1 --out demo
@@ -35,11 +35,13 @@ bench-%: setup $(RSCRIPT)
 .peers/bin/Rscript:
 	micromamba create --yes --quiet --prefix $(abspath .peers) --channel conda-forge r-base r-ape r-mcmcglmm r-phylolm r-phylogeneticem r-castor r-phytools
 
-calibrate: setup
-	OMP_NUM_THREADS=1 $(RUN) python benchmarks/worst_case.py
+calibrate: $(patsubst benchmarks/calibrate_%.py,calibrate-%,$(wildcard benchmarks/calibrate_*.py))
 
 calibrate-%: setup
 	OMP_NUM_THREADS=1 $(RUN) python benchmarks/calibrate_$*.py
+
+docs: setup
+	$(RUN) --group docs sphinx-build --quiet --fail-on-warning --conf-dir docs . site
 
 notebooks: setup
 	$(RUN) jupyter execute --inplace notebooks/*.ipynb

@@ -1,4 +1,5 @@
 import re
+import runpy
 import shutil
 import subprocess
 import sys
@@ -55,3 +56,10 @@ def test_the_examples_in_the_docs_run(page, tmp_path, monkeypatch):
 def test_the_notebooks_run(path, tmp_path):
     notebook = NotebookClient(jupytext.read(path), resources={"metadata": {"path": tmp_path}}).execute()
     assert any("image/png" in output.get("data", {}) for cell in notebook.cells for output in cell.get("outputs", []))
+
+
+@pytest.mark.parametrize("path", sorted((ROOT / "examples").glob("*.py")), ids=lambda path: path.name)
+def test_the_example_scripts_run(path, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    runpy.run_path(path, run_name="__main__")
+    assert any(tmp_path.iterdir())

@@ -67,7 +67,7 @@ class PhyloMarkov(pm.Discrete):
         clade_rates: In place of `events`: at even odds one event redraws the state, and its clade then has these
             rates. Its place, in proportion to branch length, is summed out.
         tips: The tips that the variable covers, in order. The others are summed out.
-        narrowed: For the tips of value -1, the states that they allow, as [tip, state]. It may be a variable.
+        narrowed: For the tips of value -1, the states that they allow, as [tip, state]. It gets no gradient.
     """
 
     rv_type = PhyloMarkovRV
