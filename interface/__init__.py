@@ -22,6 +22,8 @@ _EXPORTS = {
     "data.bundled": ["example"],
     "data.dating": ["date_tree", "graft"],
     "data.sections": ["compactness"],
+    "data.shapes.alignment": ["procrustes"],
+    "data.shapes.reading": ["read_landmarks"],
     "data.study": ["Study", "read"],
     "data.trees": ["read_regimes", "read_trees"],
     "graphs.clade": ["Clade"],
@@ -51,13 +53,14 @@ _EXPORTS = {
     "models.classical.signal": ["blomberg_k", "pagel_lambda"],
     "models.distributions.branch_events": ["BranchEvents"],
     "models.distributions.phylo_normal": ["PhyloNormal"],
+    "shapes.writing": ["write_landmarks"],
     "singular": ["singular_vs_regression"],
     "storage": ["load"],
     "trees.correlation": ["PooledTest"],
     "trees.fit": ["PooledFit"],
 }
 _MODULES = {name: module for module, names in _EXPORTS.items() for name in names}
-_SUBMODULES = ("graphs", "simulate")
+_SUBMODULES = ("graphs", "shapes", "simulate")
 __all__ = sorted([*_MODULES, *_SUBMODULES])
 
 

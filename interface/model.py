@@ -20,6 +20,7 @@ from phylocause.models.causal.spec import Spec
 from phylocause.models.markov.spec import MarkovSpec, is_markov_graph, specify_markov
 from phylocause.models.options import annotate
 from phylocause.models.regimes.spec import RegimeSpec, is_regime_graph, specify_regimes
+from phylocause.models.shapes.species import has_shape
 from phylocause.models.trees.each import is_sample
 from phylocause.regimes.assumptions import describe_regimes
 
@@ -73,6 +74,8 @@ class Model:
     def __new__(cls, dag: Any = None, study: Any = None, **options: Any) -> Any:
         if isinstance(dag, nx.DiGraph) and any(nx.get_node_attributes(dag, "classify").values()):
             return super().__new__(import_module("phylocause.classify.model").Classifier)
+        if has_shape(dag, study):
+            return super().__new__(import_module("phylocause.shapes.node").ShapeModel)
         return super().__new__(import_module("phylocause.trees.model").PooledModel if is_sample(study) else cls)
 
     def __init__(

@@ -15,6 +15,7 @@ from phylocause.markov.correlation import CorrelationTest
 from phylocause.markov.fit import MarkovFit
 from phylocause.regimes.fit import RegimeFit
 from phylocause.result import Result
+from phylocause.shapes.analysis import Analysis
 from phylocause.trees.correlation import PooledTest
 from phylocause.trees.fit import PooledFit
 
@@ -22,7 +23,7 @@ FORMAT = 1
 _GROUP = "phylocause"
 _KINDS: dict[str, Any] = {
     kind.kind: kind for kind in (Fit, RegimeFit, MarkovFit, CorrelationTest, PooledFit, PooledTest, ClassifierFit)
-}
+} | {Analysis.kind: Analysis}
 
 
 def save(result: Result, path: FilePath) -> None:

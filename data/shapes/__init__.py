@@ -1,0 +1,1 @@
+"""Landmarks: their files, and their alignment."""

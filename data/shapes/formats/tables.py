@@ -1,0 +1,143 @@
+"""Tables with a row for each specimen (x1, y1, x2, ...) or for each point (specimen, point, x, y)."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from phylocause.data.cells import as_number, cell_text, is_missing, read_columns
+from phylocause.data.files import FilePath, file_name
+from phylocause.data.grids import read_grid
+from phylocause.data.numerals import number
+from phylocause.data.shapes.formats.nts import axes_of
+from phylocause.data.shapes.formats.records import CUT_SHORT, Content, Record
+from phylocause.data.tables import ROW_NAMES, Table, read_table
+from phylocause.graphs.errors import InputError, listing
+
+_AXIS_FIRST = re.compile(r"(?P<axis>[xyz])(?:[ ._-]*(?P<point>\d+)|[ ._-]+(?P<name>\S.*))")
+_AXIS_LAST = re.compile(r"(?:(?P<point>.*\d)[ ._-]*|(?P<name>.+?)[ ._-]+)(?P<axis>[xyz])")
+_COUNTED = re.compile(r"(?:raw|proc)?coord\w*?\d+|v\d+")
+_SPECIMEN = re.compile(r"(?:specimen|individual|ind|sample)(?:[ ._]?(?:id|name|no))?|id|name|file(?:name)?")
+_POINT = re.compile(r"(?:landmark|point|lm)(?:[ ._]?(?:id|name|no|number))?|label")
+
+
+def read_coordinate_file(path: FilePath, dimensions: int | None, sheet: str | int | None) -> Content:
+    def is_number(text: str) -> bool:
+        return number(text, ".") is not None or number(text, ",") is not None
+
+    def names_nothing(_: str) -> bool:
+        return False
+
+    grid = read_grid(path, names_nothing, sheet)
+    first = [cell_text(cell) for cell in grid.rows[0].cells] if grid.rows else []
+    if len(first) < 2 or not all(is_number(text) or is_missing(text) for text in first[1:]) or not any(first[1:]):
+        return read_coordinate_table(read_table(path, names_nothing, sheet), dimensions)
+    if odd := [row.line for row in grid.rows if len(row.cells) != len(first)]:
+        raise InputError(f"Line {odd[0]} of '{file_name(path)}' does not have {len(first)} cells. {CUT_SHORT}")
+    count = len(first) - (not is_number(first[0]) and not is_missing(first[0]))
+    headers = list("xyz"[:count]) if count <= 3 else [f"v{place + 1}" for place in range(count)]
+    headers = ["point" if count <= 3 else "id"] * (len(first) - count) + headers
+    cells = zip(*(row.cells for row in grid.rows), strict=True)
+    columns = {header: pd.Series(own, dtype=object) for header, own in zip(headers, cells, strict=True)}
+    return read_coordinate_table(Table(columns, f"'{file_name(path)}'"), dimensions)
+
+
+def read_coordinate_table(table: Table, dimensions: int | None) -> Content:
+    lower = {header.lower(): header for header in table.columns}
+    axes = [lower[axis] for axis in "xyz" if axis in lower]
+    is_long = axes[:2] == [lower.get("x"), lower.get("y")]
+    grid = [axes] if is_long else _coordinate_headers(table, dimensions)
+    flat = [header for point in grid for header in point]
+    others = {h: list(map(cell_text, cells.tolist())) for h, cells in table.columns.items() if h not in set(flat)}
+    named = [header for header in others if _SPECIMEN.fullmatch(header.lower())]
+    key = next(iter(named), None if is_long else _unique_column(others))
+    n_rows = len(table.columns[flat[0]])
+    names = others.pop(key) if key else [""] * n_rows
+    values, notes = _values(table, flat, names)
+    if is_long:
+        records = _by_specimen(values, names, others, table.name)
+    else:
+        labels = [{header: cells[row] for header, cells in others.items() if header != ROW_NAMES} for row in range(n_rows)]
+        records = list(map(Record, names, values.reshape(n_rows, len(grid), -1), labels))
+    return Content(records, notes=(*table.notes, *notes))
+
+
+def _unique_column(columns: dict[str, list[str]]) -> str | None:
+    """Names are all different, and are not measurements."""
+    return next(
+        (
+            header
+            for header, cells in columns.items()
+            if len(set(cells)) == len(cells) and (header == ROW_NAMES or as_number(cells[0]) is None)
+        ),
+        None,
+    )
+
+
+def _coordinate_headers(table: Table, dimensions: int | None) -> list[list[str]]:
+    """Each point's headers. Points that have only numbers go in their order."""
+    numbered: dict[str, dict[str, str]] = {}
+    named: dict[str, dict[str, str]] = {}
+    for header in table.columns:
+        # R puts an X before a header that starts with a digit.
+        if match := _AXIS_LAST.fullmatch(header.lower()) or _AXIS_FIRST.fullmatch(header.lower()):
+            points, point = (numbered, match["point"]) if match["point"] else (named, match["name"])
+            points.setdefault(point, {})[match["axis"]] = header
+    points = numbered if len(numbered) >= len(named) else named
+    if len(points) < 3 or max(map(len, points.values())) < 2:
+        counted = [header for header in table.columns if _COUNTED.fullmatch(header.lower())] or [
+            header for own in numbered.values() for header in own.values()
+        ]
+        if len(counted) < 6:
+            raise InputError(
+                f"{table.name} is not TPS, NTS, Morphologika or Slicer, and its columns {listing(table.columns)} are "
+                "not coordinates. Head them x1, y1, x2, y2 and so on, or specimen, point, x and y."
+            )
+        return np.reshape(counted, (-1, axes_of(len(counted), dimensions, table.name))).tolist()
+    axes = "xyz" if any("z" in own for own in points.values()) else "xy"
+    if partial := [header for own in points.values() if own.keys() != set(axes) for header in own.values()]:
+        raise InputError(f"In {table.name}, {listing(partial)} lack the rest of their point's columns. Add them.")
+    order = sorted(points, key=int) if all(map(str.isdecimal, points)) else list(points)
+    return [[points[point][axis] for axis in axes] for point in order]
+
+
+def _values(table: Table, headers: list[str], names: Sequence[str]) -> tuple[np.ndarray, list[str]]:
+    cells = np.column_stack([table.columns[header].to_numpy() for header in headers])
+    try:
+        return np.where(np.isin(cells, ["", "NA"]), np.nan, cells).astype(float), []
+    except (TypeError, ValueError):
+        # As one column, so that every cell helps to tell the decimal mark.
+        columns, notes = read_columns({"coordinates": pd.Series(cells.ravel(), dtype=object)}, None, table.usual_marks)
+    column = columns["coordinates"]
+    if not column.is_numeric:
+        place = next((at for at, text in enumerate(column.texts()) if as_number(text) is None), 0)
+        row, header = place // len(headers), headers[place % len(headers)]
+        raise InputError(
+            f"In {table.name}, '{header}' of specimen '{names[row] or row + 1}' is '{cells.ravel()[place]}', which is "
+            "not plainly a number. Use one decimal mark and no units, and leave a missing point empty."
+        )
+    return column.values.reshape(cells.shape).copy(), notes
+
+
+def _by_specimen(values: np.ndarray, names: list[str], others: dict[str, list[str]], source: str) -> list[Record]:
+    points = next((others.pop(header) for header in list(others) if _POINT.fullmatch(header.lower())), None)
+    rows: dict[str, list[int]] = {}
+    for row, name in enumerate(names):
+        rows.setdefault(name, []).append(row)
+    if "" in rows and len(rows) > 1:
+        raise InputError(f"In {source}, row {rows[''][0] + 1} of the data names no specimen. Fill the names down.")
+    if points and all(map(str.isdecimal, points)):
+        rows = {name: sorted(own, key=lambda row: int(points[row])) for name, own in rows.items()}
+    if points and (twice := [name for name, own in rows.items() if len({points[row] for row in own}) < len(own)]):
+        raise InputError(f"In {source}, {listing(twice)} has a point twice. Head the specimens' names 'specimen'.")
+    constant = {h: c for h, c in others.items() if all(len({c[row] for row in own}) == 1 for own in rows.values())}
+    return [
+        Record(
+            name,
+            values[own],
+            {header: cells[own[0]] for header, cells in constant.items()},
+            point_names=tuple(points[row] for row in own) if points else (),
+        )
+        for name, own in rows.items()
+    ]

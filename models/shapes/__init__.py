@@ -1,0 +1,1 @@
+"""Analyses of shapes, and of any long set of measurements."""

@@ -1,0 +1,1 @@
+"""A shape as a node of a causal graph."""
