@@ -14,7 +14,7 @@ from phylocause.graphs.layout import Branches
 from phylocause.inference.densities import NONE, Priors, log_prior, scalar
 from phylocause.inference.gaussian.events import pick_slide
 from phylocause.inference.gaussian.vectors import INSIDE, OUTSIDE, gather, scatter
-from phylocause.inference.jit import as_index, kernel
+from phylocause.inference.jit import as_index, inline, kernel
 from phylocause.inference.samplers import Tuning, block_sampler
 from phylocause.models.shapes.causal.spec import FIXED_SHRINKAGE
 
@@ -55,6 +55,12 @@ class Output(NamedTuple):
     events: np.ndarray
     log_likelihood: np.ndarray
     accepted: np.ndarray
+
+
+@inline
+def _log_odds(hazard: float) -> float:
+    """Of an event, in a form that cannot overflow."""
+    return hazard + math.log(-math.expm1(-hazard))
 
 
 @kernel
@@ -128,7 +134,7 @@ def _toggle(problem: Problem, chain: Chain, branch: int, commit: bool) -> float:
     """Switch a branch's event, or give the change in log posterior that this would make."""
     n_branches, sign = len(chain.events), 1.0 - 2.0 * chain.events[branch]
     jump, rate = scalar(problem.priors, chain.u, len(chain.u) - 2), scalar(problem.priors, chain.u, len(chain.u) - 1)
-    change = sign * math.log(math.expm1(rate * problem.branches.share[branch]))
+    change = sign * _log_odds(rate * problem.branches.share[branch])
     if commit:
         chain.events[branch] ^= 1
     for k in range(len(problem.nodes)):
@@ -190,7 +196,7 @@ def _block_density(problem: Problem, chain: Chain, block: int, refresh: bool) ->
         rate = scalar(problem.priors, chain.u, len(chain.u) - 1)
         for branch in range(len(chain.events)):
             if chain.events[branch]:
-                total += math.log(math.expm1(rate * problem.branches.share[branch]))
+                total += _log_odds(rate * problem.branches.share[branch])
         return total - rate
     has_events = False
     for event in chain.events:
