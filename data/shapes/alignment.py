@@ -152,6 +152,24 @@ class Shapes(Specimens):
         raw, coordinates, sizes = self.landmarks.subset(keep), self.coordinates[keep], self.centroid_size[keep]
         return dataclasses.replace(self, coordinates=coordinates, table=raw.table, centroid_size=sizes, raw=raw)
 
+    def means(self, by: str) -> "Shapes":
+        """A mean shape for each level of a column, with its geometric mean size and the columns that never vary in it."""
+        groups = self.groups(by)
+        if groups.isna().any():
+            raise InputError(f"Specimen {listing(self.table.index[groups.isna()])} has no '{by}'. Fill it in.")
+        rows = self.table.groupby(np.asarray(groups))
+        table = rows.first().loc[:, rows.nunique().max() <= 1].rename_axis("specimen")
+        weights = (groups.codes == np.arange(len(table))[:, None]) / np.bincount(groups.codes)[:, None]
+        coordinates = np.tensordot(weights, self.coordinates, 1)
+        sizes = np.exp(pd.Series(np.log(self.centroid_size)).groupby(groups.codes).mean().to_numpy())
+        return self.replaced(coordinates, sizes, table)
+
+    def replaced(self, coordinates: np.ndarray, sizes: np.ndarray, table: pd.DataFrame) -> "Shapes":
+        """Other shapes in this tangent plane. They stand for their own raw landmarks."""
+        points, unscaled = coordinates * np.nan_to_num(sizes, nan=1.0)[:, None, None], tuple(table.index[np.isnan(sizes)])
+        raw = Landmarks(coordinates=points, table=table, wireframe=self.wireframe, source=self.source, unscaled=unscaled)
+        return dataclasses.replace(self, coordinates=coordinates, centroid_size=sizes, table=table, raw=raw)
+
     def to_frame(self) -> pd.DataFrame:
         frame = super().to_frame().drop(columns="centroid_size", errors="ignore")
         frame.insert(0, "centroid_size", self.centroid_size)

@@ -20,6 +20,10 @@ _RECORDS = {
     "models.shapes.classical.linearity": ["LinearityRecord"],
     "models.shapes.classical.phylogenetic": ["SignalRecord"],
     "models.shapes.classical.regression": ["MancovaRecord", "RegressionRecord", "Resampling"],
+    "shapes.classifying.novelty": ["NoveltyRecord", "TrialRecord"],
+    "shapes.classifying.panel": ["ClassificationRecord"],
+    "shapes.classifying.selection": ["SelectionRecord"],
+    "shapes.classifying.stress": ["StressRecord"],
 }
 _MODULES = {name: module for module, names in _RECORDS.items() for name in names}
 

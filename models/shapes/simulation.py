@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from phylocause.data.shapes.alignment import as_shapes
-from phylocause.data.shapes.landmarks import Landmarks
 from phylocause.data.shapes.reading import example_landmarks
 from phylocause.data.study import Study
 from phylocause.graphs.layout import lay_out
@@ -46,6 +45,5 @@ def simulate(
     scores = tips[:, 1:] + np.column_stack([effect * x, jumps]) @ rng.standard_normal((2, len(sds)))
     coordinates = components.mean + np.tensordot(scores * sds, components.components, 1)
     table = pd.DataFrame({"x": x}, pd.Index(layout.tips, name="specimen"))
-    raw = Landmarks(coordinates=coordinates, table=table, source="a simulation")
-    own = {"coordinates": coordinates, "table": table, "source": raw.source, "centroid_size": np.ones(len(x))}
-    return study(tree, dataclasses.replace(template, raw=raw, notes=(), **own))  # type: ignore[arg-type]
+    source = dataclasses.replace(template, source="a simulation", notes=())
+    return study(tree, source.replaced(coordinates, np.ones(len(x)), table))

@@ -106,9 +106,9 @@ def variates_figure(record: Any, new: NewFigure) -> Figure:
     return figure
 
 
-def draw_confusion(axes: Axes, table: pd.DataFrame, *, labels: bool = True) -> None:
+def draw_confusion(axes: Axes, table: pd.DataFrame) -> None:
     """Assignments are in rows."""
-    counts, names = table.to_numpy(), [plain(name.replace("_", " "), 24) if labels else "" for name in table.index]
+    counts, names = table.to_numpy(), [plain(name.replace("_", " "), 24) for name in table.index]
     shares = counts / np.maximum(counts.sum(axis=0), 1)
     axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
     for row, column in zip(*np.nonzero(counts * (len(counts) <= 20)), strict=True):
@@ -116,7 +116,7 @@ def draw_confusion(axes: Axes, table: pd.DataFrame, *, labels: bool = True) -> N
         axes.text(column, row, str(counts[row, column]), ha="center", va="center", fontsize=7.5, color=colour)
     axes.set_xticks(range(len(names)), names, rotation=45, ha="right", fontsize=7.5)
     axes.set_yticks(range(len(names)), names, fontsize=7.5)
-    axes.set(xlabel="True" * labels, ylabel="Assigned" * labels)
+    axes.set(xlabel="True", ylabel="Assigned")
 
 
 def variates_confusion(record: Any, new: NewFigure) -> Figure:

@@ -193,12 +193,11 @@ def standardize(
     targets = np.array([_log_target(size, level, own, logs) for level, own in by_group.items()])
     moved = shapes.coordinates + (targets[groups.codes] - logs)[:, None, None] * problem.vectors(contrasts)[groups.codes]
     sizes = np.exp(targets)[groups.codes]
-    raw = dataclasses.replace(shapes.landmarks, coordinates=moved * sizes[:, None, None])
     shown = ", ".join(dict.fromkeys(f"{value:.4g}" for value in np.exp(targets)))
     notes = (*shapes.notes, f"Shapes were standardised to centroid size {shown}{f', within {group}' * bool(group)}.")
     pairs = zip(by_group.items(), targets, strict=True)
     beyond = [level for (level, own), at in pairs if not own.min() - 1e-9 <= at <= own.max() + 1e-9]
-    result = dataclasses.replace(shapes, coordinates=moved, centroid_size=sizes, raw=raw, notes=notes)
+    result = dataclasses.replace(shapes.replaced(moved, sizes, shapes.table), notes=notes)
     return result.noted(*[f"That size lies outside those of {listing(beyond)}, so it was extrapolated."] * bool(beyond))
 
 

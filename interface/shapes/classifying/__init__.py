@@ -1,0 +1,1 @@
+"""Classifying shapes, finding novel ones, and stressing a reading of principal components."""
