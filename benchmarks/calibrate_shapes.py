@@ -30,23 +30,31 @@ def uneven(tree, rng):
     return pc.Tree.from_dict(saved | {"length": (tree.length * rng.lognormal(0, 0.5, len(tree.length))).tolist()})
 
 
-def verdicts(_):
+def verdicts(like):
     cases = {"no effect": {}, "one jump of 5 in both": {"jump": 5}, "uneven rates": {}, "an effect of 0.5": {"effect": 0.5}}
-    for like in (pc.procrustes(pc.shapes.example_landmarks()), template(22)):
-        for case, options in cases.items():
-            counts, ordinary = Counter(), 0
-            for seed in range(RUNS):
-                tree = pc.simulate.yule(SPECIES, seed=seed)
-                true = uneven(tree, np.random.default_rng(seed)) if case == "uneven rates" else tree
-                study = pc.Study(tree, pc.shapes.simulate(true, like, seed=1000 + seed, **options).traits)
-                fit = pc.Model("x -> shape", study).fit(seed=seed, draws=600, chains=2, cores=1, max_thinning=8)
-                counts[fit.effects()["verdict"].item()] += 1
-                ordinary += pc.shapes.pgls(study, "x", permutations=199, bootstrap=0, seed=seed).table["p_permutation"].iloc[0] <= 0.05
-            is_real = "effect" in options
-            is_met = counts["replicated"] >= 0.8 * RUNS if is_real else counts["replicated"] <= binom.ppf(0.99, RUNS, 0.05)
-            found = ", ".join(f"{count} {verdict}" for verdict, count in counts.most_common())
-            target = "80% replicated" if is_real else "5% replicated, within chance"
-            yield f"{like.dimension} dimensions, {case}", found, f"PGLS: {ordinary} significant", target, is_met
+    for case, options in cases.items():
+        counts, ordinary = Counter(), 0
+        for seed in range(RUNS):
+            tree = pc.simulate.yule(SPECIES, seed=seed)
+            true = uneven(tree, np.random.default_rng(seed)) if case == "uneven rates" else tree
+            study = pc.Study(tree, pc.shapes.simulate(true, like, seed=1000 + seed, **options).traits)
+            fit = pc.Model("x -> shape", study).fit(seed=seed, draws=600, chains=2, cores=1, max_thinning=8)
+            counts[fit.effects()["verdict"].item()] += 1
+            ordinary += pc.shapes.pgls(study, "x", permutations=199, bootstrap=0, seed=seed).table["p_permutation"].iloc[0] <= 0.05
+        is_real = "effect" in options
+        is_met = counts["replicated"] >= 0.8 * RUNS if is_real else counts["replicated"] <= binom.ppf(0.99, RUNS, 0.05)
+        found = ", ".join(f"{count} {verdict}" for verdict, count in counts.most_common())
+        target = "80% replicated" if is_real else "5% replicated, within chance"
+        yield f"{like.dimension} dimensions, {case}", found, f"PGLS: {ordinary} significant", target, is_met
+
+
+def narrow(_):
+    """Fewer dimensions than species."""
+    return verdicts(pc.procrustes(pc.shapes.example_landmarks()))
+
+
+def wide(_):
+    return verdicts(template(22))
 
 
 def angles(_):
@@ -76,4 +84,4 @@ def angles(_):
 
 
 if __name__ == "__main__":
-    sys.exit(main(__doc__, verdicts, angles))
+    sys.exit(main(__doc__, narrow, wide, angles))

@@ -245,6 +245,9 @@ def estimate_missing(landmarks: Any) -> Landmarks:
 
 def _shapes(raw: Landmarks, recipe: Recipe, coordinates: np.ndarray, sizes: np.ndarray) -> Shapes:
     shared = {name: getattr(raw, name) for name in ("table", "wireframe", "source", "notes")}
+    # Shapes that were written after alignment have lost their sizes, except in this column.
+    if "centroid_size" in raw.table and raw.table["centroid_size"].dtype.kind in "fi" and np.allclose(sizes, 1, atol=0.1):
+        sizes = raw.table["centroid_size"].to_numpy(float)
     sizes = np.where(raw.table.index.isin(raw.unscaled), np.nan, sizes) if raw.unscaled else sizes
     return Shapes(coordinates=coordinates, centroid_size=sizes, recipe=recipe, raw=raw, **shared)
 

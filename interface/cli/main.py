@@ -14,6 +14,7 @@ from phylocause import __version__
 from phylocause.cli.classify_arguments import add_classify_command
 from phylocause.cli.compare_arguments import add_compare_command
 from phylocause.cli.graph_arguments import add_graph_command
+from phylocause.cli.shapes_arguments import add_shapes_command
 from phylocause.graphs.errors import InputError, InputWarning
 
 OK, BAD_INPUT, NOT_CONVERGED, INTERRUPTED = 0, 2, 3, 130
@@ -94,6 +95,7 @@ def _parser() -> argparse.ArgumentParser:
     _add_sampling(add_classify_command(command))
     command("check", "Say what was read from the files, and whether it can be fitted.", _CHECK_EXAMPLES)
     add_graph_command(commands)
+    add_shapes_command(commands)
     return parser
 
 

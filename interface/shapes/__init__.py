@@ -9,6 +9,7 @@ _EXPORTS = {
     "data.shapes.reading": ["example_landmarks"],
     "models.shapes.classical.phylogenetic": ["paca", "phylogenetic_pca"],
     "models.shapes.classical.regression": ["standardize"],
+    "models.shapes.classifying.averaging": ["ShapeClassifier"],
     "models.shapes.classifying.estimators": ["Aligner"],
     "models.shapes.classifying.genetic": ["LandmarkSelector"],
     "models.shapes.simulation": ["simulate"],

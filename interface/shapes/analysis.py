@@ -36,7 +36,7 @@ def resampling(permutations: int, bootstrap: int, seed: Seed) -> Resampling:
 
 
 def p_text(p: float) -> str:
-    return "not tested by permutation" if np.isnan(p) else f"p = {number(p)}"
+    return "not tested by permutation" if np.isnan(p) else f"p = {number(p)}" if p else "p < 1e-300"
 
 
 class Analysis(Result[Any]):

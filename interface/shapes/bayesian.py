@@ -16,7 +16,7 @@ from phylocause.shapes.analysis import Analysis, Figures, Seed, Tables
 from phylocause.wording import interval, joined
 
 _MEANINGS = {"isometry": "no slope", "common": "one slope for all", "separate": "a slope for each group"}
-_MOST_NAMED = 6
+_MOST_NAMED = 3
 
 
 def posterior_tree(arrays: Mapping[str, tuple[tuple[str, ...], np.ndarray]], coords: Mapping[str, Any]) -> xr.DataTree:

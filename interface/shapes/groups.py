@@ -29,7 +29,10 @@ class Manova(Regression):
         return [*super()._sentences(), f"{(p <= 0.05).sum()} of {len(p)} pairs of groups differ, after Holm's correction."]
 
     def _tables(self) -> Tables:
-        return {"anova": super()._tables()["anova"], "pairs": (self.pairs, f"Distances between means. {INTERVALS}")}
+        return self._tests() | {
+            "pairs": (self.pairs.loc[:, :"p_permutation_holm"], f"Distances between means. {INTERVALS}"),
+            "hotelling": (self.pairs.loc[:, "T2":], "Hotelling's test, with the covariance pooled over all groups."),
+        }
 
     def _figures(self) -> Figures:
         return {"grids": _MEAN_GRIDS}

@@ -67,7 +67,7 @@ class ShapeModel(Model):
         return build_pymc(self._spec)
 
     def fit(self, *, progress: bool | None = None, **sampling: Any) -> "ShapeFit":  # type: ignore[override]
-        """The keywords are those of `Model.fit`."""
+        """The keywords are those of `Model.fit`. `max_thinning` is 32 by default."""
         chosen = settings(**sampling)
         with progress_bars(progress, "run_shape_chain") as show:
             fit = ShapeFit(NodeRecord(self._spec, chosen, fit_shapes(self._spec, chosen, show)))
@@ -176,7 +176,7 @@ class ShapeFit(Analysis):
 
     def _closing(self) -> str:
         likely = np.flatnonzero(self.outcome.probability > LIKELY).tolist()
-        found = f"{len(likely)} event(s) are more likely than not" + f", such as on {branch_names(self.spec.layout, likely[:3])}" * bool(likely)
+        found = f"Events more likely than not: {len(likely) or 'none'}" + f", such as on {branch_names(self.spec.layout, likely[:3])}" * bool(likely)
         return f"{found}. " * bool(self.spec.shared) + sampling_sentence(self.settings, self.outcome.main.thinning)
 
     def _sentences(self) -> list[str]:
@@ -187,7 +187,7 @@ class ShapeFit(Analysis):
 
     def _tables(self) -> Tables:
         events = self._event_table[self._event_table["probability"] >= 0.05]
-        caption = "An effect on a shape is a length. With `p_zero` under 0.05, its vector's 95% region excludes zero."
+        caption = "An effect on a shape is a length. With p_zero under 0.05, its vector's 95% region excludes zero."
         return {
             "effects": (self.outcome.main.effects, caption),
             "ordinary_effects": (self.outcome.ordinary.effects, "The same without events."),

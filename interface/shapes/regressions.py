@@ -13,7 +13,7 @@ from phylocause.models.shapes.formulas import LOG_SIZE
 from phylocause.shapes.analysis import Analysis, Figures, Seed, Tables, p_text, resampling
 from phylocause.wording import joined, number
 
-INTERVALS = "`corrected` removes the upward bias of noise, and `low` and `high` are its 95% bootstrap interval."
+INTERVALS = "The corrected value is free of the upward bias of noise, and has a 95% bootstrap interval."
 _SLOPE_GRIDS = "Each group's change of shape from its smallest to its largest specimen's size."
 
 
@@ -48,12 +48,19 @@ class Regression(Analysis):
             + ("" if self.shapes else " One jump on one branch can produce such a result; pc.Model tests for that.")
         ]
 
-    def _tables(self) -> Tables:
+    def _tests(self) -> Tables:
         caption = (
             f"Sequential sums of squares, with {self.resampling.permutations:,} permutations of residuals. Goodall's p "
             "assumes equal, independent noise at every point, which is rarely so: prefer the permutation's."
         )
-        return {"anova": (self.table, caption), "lengths": (self.lengths, f"Coefficients' lengths. {INTERVALS}")}
+        is_wilks = self.table.columns.str.contains("wilks")
+        return {
+            "anova": (self.table.loc[:, ~is_wilks], caption),
+            "wilks": (self.table.loc[:, is_wilks][:-2], f"Wilks's lambda on {self.pcs} components, with Rao's F."),
+        }
+
+    def _tables(self) -> Tables:
+        return self._tests() | {"lengths": (self.lengths, f"Coefficients' lengths. {INTERVALS}")}
 
     def _figures(self) -> Figures:
         figures = {"scores": ("trends.scores_figure", "Each row's shape, projected onto the first coefficient.")}
@@ -84,8 +91,7 @@ class Mancova(Regression):
         return [*super()._sentences(), verdict]
 
     def _tables(self) -> Tables:
-        return {
-            "anova": super()._tables()["anova"],
+        return self._tests() | {
             "slopes": (self.slope_lengths, f"Slopes' lengths. {INTERVALS}"),
             "pairs": (self.pairs, "Angles between slopes, in degrees, tested against one slope for all groups."),
         }
@@ -110,7 +116,7 @@ class Linearity(Analysis):
         return [f"None of the four checks finds a curve in the relation of shape to {self.x}."]
 
     def _tables(self) -> Tables:
-        caption = "`curvature` is the largest share of the variance about a line that a parabola explains."
+        caption = "Curvature is the largest share of the variance about a line that a parabola explains."
         return {"linearity": (self.table, caption)}
 
     def _figures(self) -> Figures:

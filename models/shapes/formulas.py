@@ -14,7 +14,7 @@ from phylocause.data.shapes.alignment import Shapes
 from phylocause.data.tables import find_column
 from phylocause.graphs.dag_text import Term
 from phylocause.graphs.dags import dag, term_name, terms_of
-from phylocause.graphs.errors import InputError, listing
+from phylocause.graphs.errors import InputError, listing, warn
 from phylocause.models.variables import TRANSFORMS, apply_transform
 
 type Values = np.ndarray | pd.Categorical
@@ -42,6 +42,8 @@ def specimen_values(shapes: Shapes, name: str) -> Values:
     if transform not in (None, *TRANSFORMS):
         raise InputError(f"'{name}' is not a column. The transforms are {listing(TRANSFORMS)}.")
     column = find_column(call[2] if call else name, columns)
+    if columns[column] is shapes.centroid_size and np.allclose(shapes.centroid_size, 1, atol=0.01):
+        warn("Every centroid size is about 1, so these specimens were already scaled. Use their true sizes, as a column.")
     if columns[column].dtype.kind not in "iuf":
         if transform:
             raise InputError(f"'{column}' holds text, so it has no {transform}. Write plain numbers in it.")

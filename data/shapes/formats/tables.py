@@ -19,6 +19,7 @@ _AXIS_FIRST = re.compile(r"(?P<axis>[xyz])(?:[ ._-]*(?P<point>\d+)|[ ._-]+(?P<na
 _AXIS_LAST = re.compile(r"(?:(?P<point>.*\d)[ ._-]*|(?P<name>.+?)[ ._-]+)(?P<axis>[xyz])")
 _COUNTED = re.compile(r"(?:raw|proc)?coord\w*?\d+|v\d+")
 _SPECIMEN = re.compile(r"(?:specimen|individual|ind|sample)(?:[ ._]?(?:id|name|no))?|id|name|file(?:name)?")
+_SUMMARIES = ("total", "totals", "sum", "mean", "average", "consensus")
 _POINT = re.compile(r"(?:landmark|point|lm)(?:[ ._]?(?:id|name|no|number))?|label")
 
 
@@ -31,6 +32,9 @@ def read_coordinate_file(path: FilePath, dimensions: int | None, sheet: str | in
 
     grid = read_grid(path, names_nothing, sheet)
     first = [cell_text(cell) for cell in grid.rows[0].cells] if grid.rows else []
+    if len(grid.rows) > 1 and len(grid.rows[-1].cells) < min(len(row.cells) for row in grid.rows[-3:-1]) > 2:
+        last = grid.rows[-1]
+        raise InputError(f"In '{file_name(path)}', the last row, of '{last.cells[0]}', ends early. {CUT_SHORT}")
     if len(first) < 2 or not all(is_number(text) or is_missing(text) for text in first[1:]) or not any(first[1:]):
         return read_coordinate_table(read_table(path, names_nothing, sheet), dimensions)
     if odd := [row.line for row in grid.rows if len(row.cells) != len(first)]:
@@ -60,6 +64,11 @@ def read_coordinate_table(table: Table, dimensions: int | None) -> Content:
     else:
         labels = [{header: cells[row] for header, cells in others.items() if header != ROW_NAMES} for row in range(n_rows)]
         records = list(map(Record, names, values.reshape(n_rows, len(grid), -1), labels))
+    records = [record for record in records if record.name or not np.isnan(record.points).all()]
+    if len(records) > 1 and records[-1].name.lower() in _SUMMARIES:
+        notes.append(f"The last row of {table.name}, '{records.pop().name}', was not taken as a specimen.")
+    if not records:
+        raise InputError(f"{table.name} has no coordinates in it.")
     return Content(records, notes=(*table.notes, *notes))
 
 
@@ -104,6 +113,8 @@ def _coordinate_headers(table: Table, dimensions: int | None) -> list[list[str]]
 
 def _values(table: Table, headers: list[str], names: Sequence[str]) -> tuple[np.ndarray, list[str]]:
     cells = np.column_stack([table.columns[header].to_numpy() for header in headers])
+    if len(cells) > 1 and not names[0] and not any(re.search(r"\d", cell_text(cell)) for cell in cells[0]):
+        cells[0] = np.nan  # a row of units
     try:
         return np.where(np.isin(cells, ["", "NA"]), np.nan, cells).astype(float), []
     except (TypeError, ValueError):

@@ -62,7 +62,7 @@ class Novelty(Analysis):
         ]
 
     def _tables(self) -> Tables:
-        return {"novelty": (self.table, "Higher is more novel. `bayesian` is the log odds of `probability`.")}
+        return {"novelty": (self.table, "Higher is more novel. The Bayesian score is the log odds of the probability.")}
 
     def _figures(self) -> Figures:
         return {"scores": ("classes.novelty_figure", "Densities of each score, for held-out known specimens and new ones.")}
@@ -87,7 +87,7 @@ class NoveltyTrial(Analysis):
         ]
 
     def _tables(self) -> Tables:
-        return {"trial": (self.table, "Mean areas under the ROC curve."), "trial_by_group": (self.auc, "By novel group.")}
+        return {"trial": (self.table, "Mean areas under the ROC curve."), "by_group": (self.auc, "By novel group.")}
 
     def _figures(self) -> Figures:
         return {"scores": ("classes.trial_figure", "Densities of scores, by the number of novel specimens present.")}

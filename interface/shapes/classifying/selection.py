@@ -48,7 +48,7 @@ class Selection(Analysis):
         ]
 
     def _tables(self) -> Tables:
-        return {"selection": (self.table, "Scores on held-out specimens."), "points": (self.runs, "Each search's choice.")}
+        return {"scores": (self.table, "Scores on held-out specimens."), "points": (self.runs, "Each search's choice.")}
 
     def _figures(self) -> Figures:
         return {"points": ("classes.selection_figure", "The consensus. Larger points were chosen more often.")}

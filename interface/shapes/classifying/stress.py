@@ -57,7 +57,7 @@ class Stress(Analysis):
         not_best = (by_case["hull_accuracy"].max() > by_case["hull_accuracy"].first()).sum()
         return [
             f"Over {len(first)} cases, the share of specimens outside other groups' hulls runs from {hulls.min():.0%} to "
-            f"{hulls.max():.0%}, and in {not_best} of them the pair with most variance does not separate best. In "
+            f"{hulls.max():.0%}, and the pair with most variance separates best in {len(first) - not_best}. In "
             f"{(pairs['nearest_wrong'] > 0).sum()} of {len(pairs)} plots, some group's nearest is not its nearest in all "
             f"dimensions. On the same cases, '{first.name}' assigns {first.min():.0%} to {first.max():.0%} of held-out "
             "specimens rightly. Hulls are drawn around the very specimens that they judge, so they flatter small samples."
@@ -69,8 +69,8 @@ class Stress(Analysis):
             for case, own in self.removals.items()
         }
         return {
-            "stress_pairs": (self.pairs, "Each plot. The last two columns count groups."),
-            "stress_classifiers": (self.classifiers, "Held-out accuracy after the same removals."),
+            "pairs": (self.pairs, "Each plot. The last two columns count groups."),
+            "classifiers": (self.classifiers, "Held-out accuracy after the same removals."),
             "removals": (pd.Series(removed, name="removed").rename_axis("case").to_frame()[1:], "What was removed."),
         }
 

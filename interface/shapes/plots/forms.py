@@ -29,7 +29,7 @@ def panels(new: NewFigure, titles: list[str], n_axes: int, problems: list[str]) 
         axes, view = figure.add_subplot(rows, columns, place + 1), views[place % len(views)]
         axes.set(aspect="equal")
         axes.set_axis_off()
-        axes.set_title(plain(titles[place // len(views)], 44) + (f" (axes 1 and {view[1] + 1})" * (n_axes == 3)), fontsize=8.5)
+        axes.set_title(plain(titles[place // len(views)], 44) + (f"\naxes 1 and {view[1] + 1}" * (n_axes == 3)), fontsize=8.5)
         found.append((axes, view))
     return figure, [found[start : start + len(views)] for start in range(0, count, len(views))]
 

@@ -50,7 +50,7 @@ def linearity_figure(record: Any, new: NewFigure) -> Figure:
         _draw_curve(axes, a, b, 1, color=BLUE)
         _draw_curve(axes, a, b, 2, color=RED, linestyle="--")
         axes.set(xlabel=plain(across), ylabel=plain(up))
-        axes.set_title(f"{record.table.index[check].capitalize()}: {record.table['verdict'].iloc[check]}", fontsize=8)
+        axes.set_title(f"{record.table.index[check].capitalize()}:\n{record.table['verdict'].iloc[check]}", fontsize=8)
         tidy(axes)
     return figure
 

@@ -1,5 +1,6 @@
 """Effects, evidence, replicates, events and verdicts, from the draws of a graph with shapes."""
 
+import dataclasses
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -23,6 +24,8 @@ from phylocause.models.verdicts import LEAST_REPLICATES, LIKELY, Verdict
 # Beyond this, the draws may never have visited the states that explain the data without the arrow.
 MOST_LOG_BF = 5.0
 _STATES, _LEVEL, _MOST_SUSPECTS = 64, 0.05, 8
+# An iteration costs a determinant of all dimensions, so a fit that cannot converge must give up sooner than others.
+_MOST_THINNING = 32
 # In tree heights: a branch of this variance says nothing.
 _FREE = 1e6
 
@@ -181,7 +184,7 @@ def _most_telling(states: list[_State], node: Node, j: int) -> int:
 def _judge(states: list[_State], node: Node, j: int, tails: Sequence[float], probability: np.ndarray) -> tuple[float, Judgement]:
     """`tails` are the probabilities at zero with events allowed, and without."""
     count, changed = _replicates(states, node, j)
-    is_found, is_found_ordinarily = (tail < _LEVEL for tail in tails)
+    is_found, is_found_ordinarily = (bool(tail < _LEVEL) for tail in tails)
 
     def tail(without: Sequence[int] = (), free: int | None = None) -> float:
         return float(np.mean([state.tail(node, j, state.steps(node, without, free)) for state in states]))
@@ -205,6 +208,7 @@ def _judge(states: list[_State], node: Node, j: int, tails: Sequence[float], pro
 
 def fit_shapes(spec: ShapeSpec, settings: Settings, progress: Progress) -> Outcome:
     layout, runs, problems = spec.layout, [], []
+    settings = dataclasses.replace(settings, max_thinning=settings.max_thinning or _MOST_THINNING)
     for purpose, own in enumerate([spec, spec.without_events()] if spec.shared else [spec]):
         chains = ShapeChains(own, settings.generators(purpose, settings.chains), settings.cores)
         draws, diagnostics = chains.converge(len(layout.tips), settings, progress, ("Sampling", "Without events")[purpose], 1)

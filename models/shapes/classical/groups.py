@@ -15,6 +15,9 @@ from phylocause.models.shapes.classical.least_squares import choose_pcs, p_value
 from phylocause.models.shapes.classical.regression import Problem, RegressionRecord, Resampling, holm, pair_index
 from phylocause.models.shapes.formulas import complete_rows, require_groups
 
+# A test stays valid with nearly as many components as specimens, but assignment falls apart.
+_ROOM = 2 / 3
+
 
 @dataclass(frozen=True, eq=False)
 class ManovaRecord(RegressionRecord):
@@ -112,7 +115,7 @@ def canonical_variates(given: Any, group: str, pcs: int | None) -> CvaRecord:
     own = _Groups.of(given, group, "canonical variates")
     problem, counts, codes, levels = own.problem, own.counts, own.groups.codes, list(own.groups.categories)
     df = problem.fit.df_error
-    q, notes = choose_pcs(pcs, len(problem.pca.variances), df)
+    q, notes = choose_pcs(pcs, len(problem.pca.variances), df, _ROOM)
     shapes, whitener = problem.shapes.noted(*notes), own.whitener(q)
     white = problem.pca.scores.to_numpy()[:, :q] @ whitener
     centres = own.means(white)

@@ -67,12 +67,12 @@ def wilks_test(wilks: float, n_variables: int, df: int, df_error: int) -> dict[s
     return {"wilks": wilks, "wilks_F": f, "wilks_df1": df1, "wilks_df2": df2, "p_wilks": float(fdtrc(df1, df2, f))}
 
 
-def choose_pcs(wanted: int | None, rank: int, df_error: int) -> tuple[int, list[str]]:
-    """How many components the tests that invert a covariance use."""
+def choose_pcs(wanted: int | None, rank: int, df_error: int, room: float = 1.0) -> tuple[int, list[str]]:
+    """How many components to use where a covariance is inverted: by default all, if under `room` of the error's df."""
     if wanted is None:
-        if rank < df_error:
+        if rank < room * df_error:
             return rank, []
-        count = min(max(df_error // 2, 1), rank)
+        count = min(max(int(room * df_error / 2), 1), rank)
         return count, [
             f"There are too few specimens for all {rank} dimensions, so tests that need a covariance use the first "
             f"{count} principal components. Choose another number with pcs=."

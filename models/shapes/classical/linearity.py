@@ -82,7 +82,7 @@ def check_linearity(given: Any, x: str, resampling: Resampling) -> LinearityReco
     ]
     p = p_value(observed, null)
     table = pd.DataFrame({"curvature": observed, "p": p, "p_holm": holm(p)}, pd.Index(CHECKS, name="check"))
-    table["verdict"] = np.where(np.isnan(p), "untested", np.where(table["p_holm"] <= 0.05, "curved", "straight"))
+    table["verdict"] = np.where(np.isnan(p), "untested", np.where(table["p_holm"] <= 0.05, "curved", "no curve found"))
     worst = int(_bend(size, scores).argmax())
     points = {x: size[:, 0], f"warp {names[worst]}": scores[:, worst], "distance": distances(scores)[:, 0]}
     points |= {f"PC{number + 1}": own for number, own in enumerate(problem.fit.response.T[:_SHOWN])}

@@ -152,11 +152,12 @@ def compare_slopes(given: Any, group: str, x: str, pcs: int | None, resampling: 
         size = np.linalg.norm(slopes, axis=-1)
         return np.stack([angles_between(slopes)[..., *upper], np.abs(size[..., upper[0]] - size[..., upper[1]])], -2)
 
-    # Under the null hypothesis, the residuals from one slope for all are exchangeable.
+    # The common slope is held fixed. Shuffling its error in too would count that twice, and narrow the null angles.
     weights, residuals = contrasts @ fit.solver, fit.residuals(len(levels) + 1)
     slopes, common = weights @ fit.response, weights @ (fit.response - residuals)
-    [rng] = resampling.settings.generators(1, 1)
-    null = [differences(common + noise) for noise in permuted(weights, residuals, resampling.permutations, rng)]
+    [rng], shared = resampling.settings.generators(1, 1), fit.basis[:, : len(levels) + 1]
+    apart = weights - weights @ shared @ shared.T
+    null = [differences(common + noise) for noise in permuted(apart, residuals, resampling.permutations, rng)]
     (angle, gap), (p_angle, p_gap) = differences(slopes), p_value(differences(slopes), null)
     pairs = {"angle": angle, "p_angle": p_angle, "p_angle_holm": holm(p_angle), "length_difference": gap}
     return MancovaRecord(

@@ -9,7 +9,7 @@ from sklearn.neighbors import LocalOutlierFactor
 from sklearn.svm import OneClassSVM
 
 from phylocause.graphs.errors import InputError, listing
-from phylocause.models.shapes.classifying.estimators import bayesian
+from phylocause.models.classify.estimator import BayesianClassifier
 
 DETECTORS = ("bayesian", "local_outlier_factor", "isolation_forest", "one_class_svm")
 NEIGHBOURS = 5
@@ -25,7 +25,7 @@ def read_detectors(names: str | Sequence[str]) -> list[str]:
 def scorer(name: str, cohort: np.ndarray, labels: np.ndarray, prior: float, seed: int) -> Any:
     """A function of new specimens. The first of the cohort have labels; the Bayesian score learns only from those."""
     if name == "bayesian":
-        fitted = bayesian().fit(cohort[: len(labels)], labels)
+        fitted = BayesianClassifier(standardize=False).fit(cohort[: len(labels)], labels)
         return lambda new: fitted.novelty_log_odds(new, prior)
     detector = {
         "local_outlier_factor": LocalOutlierFactor(min(NEIGHBOURS, len(cohort) - 1), novelty=True),

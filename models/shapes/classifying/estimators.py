@@ -6,13 +6,14 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 from phylocause.data.shapes import geometry
 from phylocause.data.shapes.alignment import Shapes, fit_recipe
 from phylocause.data.shapes.ordination import principal_axes
 from phylocause.data.shapes.sliding import Sliding
 from phylocause.graphs.errors import InputError, listing, suggestion
-from phylocause.models.classify.estimator import BayesianClassifier
+from phylocause.models.shapes.classifying.averaging import ShapeClassifier
 
 type Panel = str | Iterable[str] | Mapping[str, Any]
 
@@ -59,8 +60,9 @@ def aligner_like(shapes: Shapes, pcs: int | None = None) -> Aligner:
     return Aligner(pcs, sliding=shapes.recipe.sliding, reflect=shapes.recipe.reflect)
 
 
-def bayesian() -> BayesianClassifier:
-    return BayesianClassifier(standardize=False)
+def _stretched(values: np.ndarray) -> np.ndarray:
+    """This divides a linear model's penalty by ten, whatever scikit-learn calls that penalty."""
+    return values * np.sqrt(10)
 
 
 def _named(name: str) -> Any:
@@ -73,9 +75,9 @@ def _named(name: str) -> Any:
             raise InputError("XGBoost is not installed. Install phylocause[xgboost].") from None
         return XGBClassifier(n_jobs=1)
     estimators = {
-        "bayesian": bayesian(),
+        "bayesian": ShapeClassifier(),
         "nearest_neighbours": neighbors.KNeighborsClassifier(2, weights="distance"),
-        "logistic": linear_model.LogisticRegression(C=10, max_iter=10_000),
+        "logistic": make_pipeline(FunctionTransformer(_stretched), linear_model.LogisticRegression(max_iter=10_000)),
         "gaussian_process": gaussian_process.GaussianProcessClassifier(1.0 * gaussian_process.kernels.RBF(1.0)),
         "svc": calibration.CalibratedClassifierCV(svm.SVC(C=10, gamma=0.5), cv=_CALIBRATION_FOLDS, ensemble=False),
         "random_forest": ensemble.RandomForestClassifier(),

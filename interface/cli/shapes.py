@@ -1,0 +1,151 @@
+"""`phylocause shapes`."""
+
+import argparse
+import json
+import textwrap
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+import phylocause as pc
+from phylocause.cli.main import NOT_CONVERGED, OK
+from phylocause.cli.outputs import new_folder
+from phylocause.data.cells import cell_text
+from phylocause.data.grids import read_grid
+from phylocause.data.shapes.alignment import Shapes
+from phylocause.files import replacing, write_csv
+from phylocause.graphs.errors import ConvergenceWarning, InputError, listing, warn
+from phylocause.inference.settings import settings
+from phylocause.report.page import Bullets, Page, render
+from phylocause.report.parts import software
+from phylocause.shapes.analysis import Analysis
+from phylocause.wording import listed_notes
+
+_NEEDS = dict.fromkeys(("mancova", "manova", "cva", "classify", "novelty", "trial", "stress", "select"), "group")
+_NEEDS |= {"kmult": "tree", "pgls": "tree", "fit": "graph", "graph": "tree", "traits": "tree", "new": "group"}
+
+
+def run(arguments: argparse.Namespace) -> int:
+    for name in (*(arguments.run or ()), *(flag for flag in ("graph", "traits", "new") if getattr(arguments, flag))):
+        if name in _NEEDS and not getattr(arguments, _NEEDS[name]):
+            raise InputError(f"'{name}' needs --{_NEEDS[name]}.")
+    seed, shapes = settings(cores=arguments.cores, seed=arguments.seed).seed, _read(arguments)
+    new = arguments.new and pc.read_landmarks(arguments.new, dimensions=arguments.dimensions)
+    jobs, skipped = _jobs(arguments, shapes, new, seed), []
+    results: dict[str, Analysis] = {"alignment": pc.shapes.overview(shapes, arguments.group)}
+    for name in dict.fromkeys(arguments.run or _defaults(arguments, shapes)):
+        try:
+            results[name] = jobs[name]()
+        except InputError as error:
+            if arguments.run or name in ("fit", "kmult") or (name == "novelty" and new):
+                raise
+            skipped.append(f"'{name}' was skipped: {error}")
+            warn(skipped[-1])
+
+    warnings.simplefilter("ignore", ConvergenceWarning)  # it has been shown once
+    tables = {f"{name}_{key}".removeprefix(f"{key}_"): own for name, result in results.items() for key, own in result.tables().items()}
+    if new and "classify" in results:
+        tables["classify_new"] = results["classify"].classes(new)
+    notes = list(dict.fromkeys([*(note for result in results.values() for note in result.notes), *skipped]))
+    report = _write(arguments, shapes, results, tables, notes, seed)
+    problems = [problem for result in results.values() for problem in result.problems]
+    summaries = {name: " ".join([result.alarm, *result._sentences()]).strip() for name, result in results.items()}
+    if arguments.json:
+        found = {name: json.loads(_flat(table).to_json(orient="records", double_precision=15)) for name, table in tables.items()}
+        facts = {"ok": not problems, "problems": problems, "summaries": summaries, "tables": found, "notes": notes}
+        print(json.dumps(facts | {"seed": seed, "report": str(report)}, indent=2))
+    else:
+        parts = [f"{results[name].title}\n{textwrap.fill(text, 110)}" for name, text in summaries.items()]
+        parts += [tables["classify_new"].round(3).to_string(max_rows=30)] if "classify_new" in tables else []
+        print(*filter(None, [*parts, listed_notes(notes)]), f"Report: {report}", sep="\n\n")
+    return NOT_CONVERGED if problems else OK
+
+
+def _read(arguments: argparse.Namespace) -> Shapes:
+    if arguments.example == bool(arguments.files):
+        raise InputError("Give landmark files or a folder, as in: skulls.tps --group species. Or try --example.")
+    files = arguments.files[0] if len(arguments.files) == 1 else arguments.files
+    options = {"dimensions": arguments.dimensions, "sheet": arguments.sheet}
+    landmarks = pc.shapes.example_landmarks() if arguments.example else pc.read_landmarks(files, **options)
+    landmarks = landmarks.with_table(arguments.table) if arguments.table else landmarks
+    sliders = None
+    if arguments.sliders:
+        rows = [[cell_text(cell) for cell in row.cells][-3:] for row in read_grid(arguments.sliders, str.isdecimal).rows]
+        rows = rows[not all(map(str.isdecimal, rows[0])) :] if rows else rows
+        if not rows or not all(len(row) == 3 and all(map(str.isdecimal, row)) for row in rows):
+            raise InputError(f"'{arguments.sliders}' needs three numbers of points in each row: before, slider, after.")
+        sliders = [list(map(int, row)) for row in rows]
+    return pc.procrustes(landmarks, slide=arguments.slide, sliders=sliders, reflect=arguments.reflect)
+
+
+def _defaults(arguments: argparse.Namespace, shapes: Shapes) -> list[str]:
+    if arguments.tree:
+        return ["kmult", *["fit"] * bool(arguments.graph)]
+    if not arguments.group:
+        return ["regression", "linearity"]
+    has_unknowns = bool(arguments.new or shapes.groups(arguments.group).isna().any())
+    return [*["regression"] * bool(arguments.formula), "mancova", "manova", "cva", "classify", *["novelty"] * has_unknowns]
+
+
+def _jobs(arguments: argparse.Namespace, shapes: Shapes, new: Any, seed: int) -> dict[str, Callable[[], Analysis]]:
+    own, group, formula = pc.shapes, arguments.group, arguments.formula or "log(size)"
+    shuffles = {"seed": seed, "permutations": 999 if arguments.permutations is None else arguments.permutations}
+    tests, folds = shuffles | {"pcs": arguments.pcs}, {"seed": seed, "cores": arguments.cores}
+    names = [name.strip() for name in (arguments.panel or "").split(",")]
+    panel = {"panel": names if len(names) > 1 else names[0]} if arguments.panel else {}
+    study = arguments.tree and own.study(arguments.tree, shapes, arguments.traits)
+    compared = shapes
+    if arguments.standardize:
+        size = pd.to_numeric(arguments.standardize, errors="coerce")
+        compared = own.standardize(shapes, group, size=arguments.standardize if pd.isna(size) else float(size))
+    return {
+        "regression": lambda: own.regression(shapes, formula, **tests),
+        "linearity": lambda: own.linearity(shapes, **shuffles),
+        "mancova": lambda: own.mancova(shapes, group, **tests),
+        "allometry": lambda: own.allometry(shapes, group, seed=seed),
+        "manova": lambda: own.manova(compared, group, **tests),
+        "cva": lambda: own.cva(compared, group, pcs=arguments.pcs),
+        "classify": lambda: own.classify(shapes, group, **panel, **folds),
+        "novelty": lambda: own.novelty(shapes, group, new, **folds),
+        "trial": lambda: own.novelty_trial(shapes, group, **folds),
+        "stress": lambda: own.stress(shapes, group, **panel, **folds),
+        "select": lambda: own.select_landmarks(shapes, group, **folds),
+        "kmult": lambda: own.kmult(study, **shuffles),
+        "pgls": lambda: own.pgls(study, formula, **tests),
+        "fit": lambda: _model(arguments.graph, study).fit(**folds),
+    }
+
+
+def _model(graph: str, study: Any) -> Any:
+    if "shape" not in pc.dag(graph):
+        raise InputError('The graph must name the shape, in quotes, as in --graph "diet -> shape".')
+    return pc.Model(graph, study)
+
+
+def _flat(table: pd.DataFrame) -> pd.DataFrame:
+    return table if isinstance(table.index, pd.RangeIndex) else table.reset_index(allow_duplicates=True)
+
+
+def _write(
+    arguments: argparse.Namespace, shapes: Shapes, results: dict[str, Analysis], tables: dict[str, pd.DataFrame], notes: list[str], seed: int
+) -> Path:
+    folder = Path(arguments.out).expanduser() if arguments.out else new_folder()
+    tables = tables | {"scores": results["alignment"].pca.scores, "aligned": shapes.to_frame()}
+    inputs = [*arguments.files, arguments.table, arguments.traits, arguments.new, arguments.sliders]
+    outputs = {(folder / name).resolve() for name in ("aligned.tps", *(f"{name}.csv" for name in tables))}
+    if clashes := [name for name in inputs if name and Path(name).expanduser().resolve() in outputs]:
+        raise InputError(f"The results would replace {listing(clashes)}. Choose another --out.")
+    for name, table in tables.items():
+        write_csv(_flat(table), folder / f"{name}.csv")
+    pc.write_landmarks(shapes, folder / "aligned.tps")
+    for name, result in results.items() if arguments.save else ():
+        result.save(folder / f"{name}.nc")
+    sections = [(result.title, result._blocks()) for result in results.values()]
+    sections.append(("Dropped or assumed", [Bullets(notes)] if notes else []))
+    page = Page(f"Shapes from {shapes.source}", f"{software(results['alignment'].versions)}, seed {seed}", sections)
+    with replacing(folder / "report.html") as scratch:
+        scratch.write_text(render(page, " ".join(result.alarm for result in results.values()).strip()), encoding="utf-8")
+    return folder / "report.html"
