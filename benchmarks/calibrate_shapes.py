@@ -21,7 +21,9 @@ def template(n_points):
     rng = np.random.default_rng(0)
     changes = np.linalg.qr(rng.normal(size=(3 * n_points,) * 2))[0] * 0.045 / np.arange(1, 3 * n_points + 1) ** 0.75
     form = rng.normal(size=(n_points, 3))
-    return pc.procrustes(form / np.linalg.norm(form) + (rng.normal(size=(400, 3 * n_points)) @ changes.T).reshape(400, -1, 3))
+    return pc.procrustes(
+        form / np.linalg.norm(form) + (rng.normal(size=(400, 3 * n_points)) @ changes.T).reshape(400, -1, 3)
+    )
 
 
 def uneven(tree, rng):
@@ -31,7 +33,12 @@ def uneven(tree, rng):
 
 
 def verdicts(like):
-    cases = {"no effect": {}, "one jump of 5 in both": {"jump": 5}, "uneven rates": {}, "an effect of 0.5": {"effect": 0.5}}
+    cases = {
+        "no effect": {},
+        "one jump of 5 in both": {"jump": 5},
+        "uneven rates": {},
+        "an effect of 0.5": {"effect": 0.5},
+    }
     for case, options in cases.items():
         counts, ordinary = Counter(), 0
         for seed in range(RUNS):
@@ -40,7 +47,10 @@ def verdicts(like):
             study = pc.Study(tree, pc.shapes.simulate(true, like, seed=1000 + seed, **options).traits)
             fit = pc.Model("x -> shape", study).fit(seed=seed, draws=600, chains=2, cores=1, max_thinning=8)
             counts[fit.effects()["verdict"].item()] += 1
-            ordinary += pc.shapes.pgls(study, "x", permutations=199, bootstrap=0, seed=seed).table["p_permutation"].iloc[0] <= 0.05
+            ordinary += (
+                pc.shapes.pgls(study, "x", permutations=199, bootstrap=0, seed=seed).table["p_permutation"].iloc[0]
+                <= 0.05
+            )
         is_real = "effect" in options
         is_met = counts["replicated"] >= 0.8 * RUNS if is_real else counts["replicated"] <= binom.ppf(0.99, RUNS, 0.05)
         found = ", ".join(f"{count} {verdict}" for verdict, count in counts.most_common())
@@ -74,12 +84,25 @@ def angles(_):
             fit = pc.shapes.allometry(shapes, "group", "x", seed=seed, draws=500, chains=2)
             covered += fit.angles["low"].item() <= angle <= fit.angles["high"].item()
             separate += fit.weights["separate"] > 0.9
-            naive.append((fit.angles["mean"].item(), pc.shapes.mancova(shapes, "group", "x", permutations=0, bootstrap=0).angles.iloc[0, 1]))
+            naive.append(
+                (
+                    fit.angles["mean"].item(),
+                    pc.shapes.mancova(shapes, "group", "x", permutations=0, bootstrap=0).angles.iloc[0, 1],
+                )
+            )
         ours, theirs = np.mean(naive, axis=0)
         if angle:
-            found, target, is_met = f"{covered} of {runs} cover", "95%, within chance", covered >= binom.ppf(0.01, runs, 0.95)
+            found, target, is_met = (
+                f"{covered} of {runs} cover",
+                "95%, within chance",
+                covered >= binom.ppf(0.01, runs, 0.95),
+            )
         else:
-            found, target, is_met = f"{separate} of {runs} favour separate slopes", "5% at most", separate <= 0.05 * runs
+            found, target, is_met = (
+                f"{separate} of {runs} favour separate slopes",
+                "5% at most",
+                separate <= 0.05 * runs,
+            )
         yield f"An angle of {angle}", f"{found}; mean {ours:.0f}", f"least squares: mean {theirs:.0f}", target, is_met
 
 

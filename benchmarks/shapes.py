@@ -17,7 +17,8 @@ LARGE = """
 import numpy as np, phylocause as pc
 rng = np.random.default_rng(1)
 turns = np.linalg.qr(rng.normal(size=(10_000, 3, 3)))[0]
-pc.procrustes((rng.normal(size=(100, 3)) + 0.1 * rng.normal(size=(10_000, 100, 3))) @ (turns * np.linalg.det(turns)[:, None, None]))
+turns *= np.linalg.det(turns)[:, None, None]
+pc.procrustes((rng.normal(size=(100, 3)) + 0.1 * rng.normal(size=(10_000, 100, 3))) @ turns)
 """
 warnings.simplefilter("ignore")
 
@@ -26,7 +27,9 @@ def samples():
     """The bundled apes, or with the reference data, all three."""
     if not REFERENCE.is_dir():
         return {"apes": (pc.procrustes(pc.shapes.example_landmarks()), "species")}
-    return {name: (pc.procrustes(REFERENCE / name / "landmarks.csv"), "group") for name in ("guenons", "apes", "plethodon")}
+    return {
+        name: (pc.procrustes(REFERENCE / name / "landmarks.csv"), "group") for name in ("guenons", "apes", "plethodon")
+    }
 
 
 def speed(_):
@@ -41,7 +44,13 @@ def speed(_):
         ours = cpu_seconds(job)
         yield name, f"{1000 * ours:.1f} ms", f"{1000 * peer:.0f} ms ({peer / ours:.1f}x)", "2x", peer >= 2 * ours
     seconds, gigabytes = run(sys.executable, "-c", LARGE)
-    yield "Align 10,000 of 100 points", f"{seconds:.1f} s, {gigabytes:.2f} GB", "", "10 s, 1 GB", seconds < 10 and gigabytes < 1
+    yield (
+        "Align 10,000 of 100 points",
+        f"{seconds:.1f} s, {gigabytes:.2f} GB",
+        "",
+        "10 s, 1 GB",
+        seconds < 10 and gigabytes < 1,
+    )
 
 
 def classifiers(_):
@@ -49,9 +58,21 @@ def classifiers(_):
         table = sum(pc.shapes.classify(shapes, group, seed=seed).table for seed in SEEDS) / len(SEEDS)
         ours, others = table.loc["bayesian"], table.drop("bayesian")
         loss, accuracy = others["log_loss"], others["accuracy"]
-        yield f"{name}: log loss", f"{ours['log_loss']:.3f}", f"{loss.min():.3f} ({loss.idxmin()})", "lowest", ours["log_loss"] < loss.min()
+        yield (
+            f"{name}: log loss",
+            f"{ours['log_loss']:.3f}",
+            f"{loss.min():.3f} ({loss.idxmin()})",
+            "lowest",
+            ours["log_loss"] < loss.min(),
+        )
         is_met = ours["accuracy"] >= accuracy.max() - 0.02
-        yield f"{name}: accuracy", f"{ours['accuracy']:.1%}", f"{accuracy.max():.1%} ({accuracy.idxmax()})", "within 2 points", is_met
+        yield (
+            f"{name}: accuracy",
+            f"{ours['accuracy']:.1%}",
+            f"{accuracy.max():.1%} ({accuracy.idxmax()})",
+            "within 2 points",
+            is_met,
+        )
 
 
 def novelty(_):

@@ -16,7 +16,7 @@ from phylocause.data.shapes.sliding import Sliding, read_sliding
 from phylocause.graphs.errors import InputError, listing
 
 MOST_PAIRWISE = 10_000
-_DISTANCES = {"rho": lambda rho: rho, "partial": lambda rho: 2 * np.sin(rho / 2), "full": np.sin}
+_DISTANCES: dict[str, Any] = {"rho": lambda rho: rho, "partial": lambda rho: 2 * np.sin(rho / 2), "full": np.sin}
 
 
 @dataclass(frozen=True, eq=False)
@@ -153,7 +153,7 @@ class Shapes(Specimens):
         return dataclasses.replace(self, coordinates=coordinates, table=raw.table, centroid_size=sizes, raw=raw)
 
     def means(self, by: str) -> "Shapes":
-        """A mean shape for each level of a column, with its geometric mean size and the columns that never vary in it."""
+        """A mean shape for each level of a column, with its geometric mean size and its constant columns."""
         groups = self.groups(by)
         if groups.isna().any():
             raise InputError(f"Specimen {listing(self.table.index[groups.isna()])} has no '{by}'. Fill it in.")
@@ -166,8 +166,13 @@ class Shapes(Specimens):
 
     def replaced(self, coordinates: np.ndarray, sizes: np.ndarray, table: pd.DataFrame) -> "Shapes":
         """Other shapes in this tangent plane. They stand for their own raw landmarks."""
-        points, unscaled = coordinates * np.nan_to_num(sizes, nan=1.0)[:, None, None], tuple(table.index[np.isnan(sizes)])
-        raw = Landmarks(coordinates=points, table=table, wireframe=self.wireframe, source=self.source, unscaled=unscaled)
+        points, unscaled = (
+            coordinates * np.nan_to_num(sizes, nan=1.0)[:, None, None],
+            tuple(table.index[np.isnan(sizes)]),
+        )
+        raw = Landmarks(
+            coordinates=points, table=table, wireframe=self.wireframe, source=self.source, unscaled=unscaled
+        )
         return dataclasses.replace(self, coordinates=coordinates, centroid_size=sizes, table=table, raw=raw)
 
     def to_frame(self) -> pd.DataFrame:
@@ -229,7 +234,12 @@ def fit_recipe(
     if sliding:
         units, references = sliding.settle(units)
     consensus = geometry.find_consensus(units)
-    return Recipe(consensus, complete, sliding, references, reflect), geometry.rotate_onto(units, consensus), sizes, flipped
+    return (
+        Recipe(consensus, complete, sliding, references, reflect),
+        geometry.rotate_onto(units, consensus),
+        sizes,
+        flipped,
+    )
 
 
 def as_shapes(given: Any) -> Shapes:
@@ -246,7 +256,11 @@ def estimate_missing(landmarks: Any) -> Landmarks:
 def _shapes(raw: Landmarks, recipe: Recipe, coordinates: np.ndarray, sizes: np.ndarray) -> Shapes:
     shared = {name: getattr(raw, name) for name in ("table", "wireframe", "source", "notes")}
     # Shapes that were written after alignment have lost their sizes, except in this column.
-    if "centroid_size" in raw.table and raw.table["centroid_size"].dtype.kind in "fi" and np.allclose(sizes, 1, atol=0.1):
+    if (
+        "centroid_size" in raw.table
+        and raw.table["centroid_size"].dtype.kind in "fi"
+        and np.allclose(sizes, 1, atol=0.1)
+    ):
         sizes = raw.table["centroid_size"].to_numpy(float)
     sizes = np.where(raw.table.index.isin(raw.unscaled), np.nan, sizes) if raw.unscaled else sizes
     return Shapes(coordinates=coordinates, centroid_size=sizes, recipe=recipe, raw=raw, **shared)
@@ -265,7 +279,9 @@ def _check_points(raw: Landmarks) -> list[str]:
         gaps = np.isnan(points).any(axis=2).sum(axis=1)
         if (few := n_points - gaps <= n_axes).any():
             raise InputError(f"Specimen {listing(names[few])} has under {n_axes + 1} points, too few. Leave it out.")
-        notes.append(f"{gaps.sum():,} missing point(s) were estimated by thin-plate spline, in {listing(names[gaps > 0])}.")
+        notes.append(
+            f"{gaps.sum():,} missing point(s) were estimated by thin-plate spline, in {listing(names[gaps > 0])}."
+        )
         points = np.where(np.isnan(points), np.nanmean(points, axis=1, keepdims=True), points)
     flat = points.reshape(len(points), -1)
     extent = np.abs(flat - np.tile(points[:, 0], n_points)).max(axis=1)

@@ -23,10 +23,6 @@ def coordinate_names(n_points: int, n_axes: int) -> list[str]:
     return [f"{axis}{point + 1}" for point in range(n_points) for axis in "xyz"[:n_axes]]
 
 
-def no_pairs(width: int) -> Any:
-    return field(default_factory=lambda: np.zeros((0, width), int))
-
-
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Specimens:
     """What raw and aligned specimens share. Points are numbered from 1, as digitisers number them.
@@ -40,7 +36,7 @@ class Specimens:
 
     coordinates: np.ndarray
     table: pd.DataFrame
-    wireframe: np.ndarray = no_pairs(2)
+    wireframe: np.ndarray = field(default_factory=lambda: np.zeros((0, 2), int))
     source: str = "an array"
     notes: tuple[str, ...] = ()
 
@@ -131,7 +127,7 @@ class Landmarks(Specimens):
     """
 
     point_names: tuple[str, ...] = ()
-    sliders: np.ndarray = no_pairs(3)
+    sliders: np.ndarray = field(default_factory=lambda: np.zeros((0, 3), int))
     unscaled: tuple[str, ...] = ()
 
     def subset(

@@ -1,5 +1,6 @@
 """From a file, a folder or a table to checked landmarks."""
 
+import dataclasses
 import os
 import re
 from collections import Counter
@@ -66,14 +67,14 @@ def example_landmarks() -> Landmarks:
     landmarks = read_landmarks(_EXAMPLES / "apes.csv")
     ring = np.array([1, 6, 5, 4, 3, 2, 8, 7])
     source = "the bundled ape skulls (O'Higgins & Dryden 1993)"
-    return Landmarks(**vars(landmarks) | {"wireframe": np.column_stack([ring, np.roll(ring, -1)]), "source": source})
+    return dataclasses.replace(landmarks, wireframe=np.column_stack([ring, np.roll(ring, -1)]), source=source)
 
 
 def _files(path: FilePath | Iterable[FilePath]) -> tuple[list[Path], list[str]]:
     given = list(path) if isinstance(path, Iterable) and not isinstance(path, str) else [path]
     if not given or not all(isinstance(own, str | os.PathLike) for own in given):
         raise InputError("Give the path of a file or folder, a list of files, or a DataFrame.")
-    files = [Path(own).expanduser() for own in given]  # type: ignore[arg-type]
+    files = [Path(own).expanduser() for own in given]
     if len(files) > 1 or not files[0].is_dir():
         return files, []
     inside = sorted((file for file in files[0].iterdir() if not file.name.startswith(".")), key=_natural)
@@ -135,7 +136,7 @@ def _assemble(records: list[Record], wireframe: np.ndarray, source: str, scale: 
 
     headers = dict.fromkeys(header for record in records for header in record.labels)
     raw = {header: pd.Series([record.labels.get(header, "") for record in records], dtype=object) for header in headers}
-    verbatim = {header: raw.pop(header).tolist() for header in ("image", "comment") if header in raw}
+    verbatim: dict[str, list] = {header: raw.pop(header).tolist() for header in ("image", "comment") if header in raw}
     table, remarks = clean_columns(raw, pd.Index(names, name="specimen"))
     notes += remarks
     if any(record.scale is not None for record in records):
@@ -198,7 +199,9 @@ def _mark_missing(coordinates: np.ndarray, names: list[str]) -> list[str]:
     return notes
 
 
-def _apply_scales(coordinates: np.ndarray, records: list[Record], names: list[str], notes: list[str]) -> tuple[str, ...]:
+def _apply_scales(
+    coordinates: np.ndarray, records: list[Record], names: list[str], notes: list[str]
+) -> tuple[str, ...]:
     scales = np.array([np.nan if record.scale is None else record.scale for record in records])
     is_known = np.isfinite(scales) & (scales > 0)
     coordinates *= np.where(is_known, scales, 1.0)[:, None, None]

@@ -40,7 +40,7 @@ class Sliding:
                     for own, pull, still in zip(tangents, pulls, idle, strict=True)
                 ]
             )
-        np.subtract.at(slid, (slice(None), moving), amounts[..., None] * tangents)
+        np.subtract.at(slid.swapaxes(0, 1), moving, (amounts[..., None] * tangents).swapaxes(0, 1))
         return slid
 
     def _tangents(self, aligned: np.ndarray, reference: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -56,7 +56,7 @@ class Sliding:
         return np.concatenate([self.curves[:, 1], self.surfaces, self.surfaces]), np.concatenate(tangents, axis=1)
 
     def settle(self, units: np.ndarray, references: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
-        """Slide and realign in rounds. Gives each round's reference too, so that a new specimen can be treated alike."""
+        """Slide and realign in rounds. Gives each round's reference too, to treat new specimens alike."""
         used = []
         for number in range(ROUNDS):
             used.append(geometry.find_consensus(units) if references is None else references[number])

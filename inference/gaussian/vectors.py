@@ -16,8 +16,10 @@ INSIDE, OUTSIDE = range(2)
 
 
 @kernel
-def gather(branches: Branches, steps: np.ndarray, means: np.ndarray, spreads: np.ndarray, contrasts: np.ndarray) -> float:
-    """From the tips' rows of `means`, fill in the others and the standardised contrasts. Gives their log variances' sum."""
+def gather(
+    branches: Branches, steps: np.ndarray, means: np.ndarray, spreads: np.ndarray, contrasts: np.ndarray
+) -> float:
+    """From the tips' rows of `means`, fill in the others and the standardised contrasts. Gives log |K|."""
     log_determinant = 0.0
     for index in range(len(branches.splits)):
         node = branches.splits[index]

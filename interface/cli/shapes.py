@@ -46,7 +46,11 @@ def run(arguments: argparse.Namespace) -> int:
             warn(skipped[-1])
 
     warnings.simplefilter("ignore", ConvergenceWarning)  # it has been shown once
-    tables = {f"{name}_{key}".removeprefix(f"{key}_"): own for name, result in results.items() for key, own in result.tables().items()}
+    tables = {
+        f"{name}_{key}".removeprefix(f"{key}_"): own
+        for name, result in results.items()
+        for key, own in result.tables().items()
+    }
     if new and "classify" in results:
         tables["classify_new"] = results["classify"].classes(new)
     notes = list(dict.fromkeys([*(note for result in results.values() for note in result.notes), *skipped]))
@@ -54,7 +58,10 @@ def run(arguments: argparse.Namespace) -> int:
     problems = [problem for result in results.values() for problem in result.problems]
     summaries = {name: " ".join([result.alarm, *result._sentences()]).strip() for name, result in results.items()}
     if arguments.json:
-        found = {name: json.loads(_flat(table).to_json(orient="records", double_precision=15)) for name, table in tables.items()}
+        found = {
+            name: json.loads(_flat(table).to_json(orient="records", double_precision=15))
+            for name, table in tables.items()
+        }
         facts = {"ok": not problems, "problems": problems, "summaries": summaries, "tables": found, "notes": notes}
         print(json.dumps(facts | {"seed": seed, "report": str(report)}, indent=2))
     else:
@@ -73,7 +80,9 @@ def _read(arguments: argparse.Namespace) -> Shapes:
     landmarks = landmarks.with_table(arguments.table) if arguments.table else landmarks
     sliders = None
     if arguments.sliders:
-        rows = [[cell_text(cell) for cell in row.cells][-3:] for row in read_grid(arguments.sliders, str.isdecimal).rows]
+        rows = [
+            [cell_text(cell) for cell in row.cells][-3:] for row in read_grid(arguments.sliders, str.isdecimal).rows
+        ]
         rows = rows[not all(map(str.isdecimal, rows[0])) :] if rows else rows
         if not rows or not all(len(row) == 3 and all(map(str.isdecimal, row)) for row in rows):
             raise InputError(f"'{arguments.sliders}' needs three numbers of points in each row: before, slider, after.")
@@ -87,7 +96,14 @@ def _defaults(arguments: argparse.Namespace, shapes: Shapes) -> list[str]:
     if not arguments.group:
         return ["regression", "linearity"]
     has_unknowns = bool(arguments.new or shapes.groups(arguments.group).isna().any())
-    return [*["regression"] * bool(arguments.formula), "mancova", "manova", "cva", "classify", *["novelty"] * has_unknowns]
+    return [
+        *["regression"] * bool(arguments.formula),
+        "mancova",
+        "manova",
+        "cva",
+        "classify",
+        *["novelty"] * has_unknowns,
+    ]
 
 
 def _jobs(arguments: argparse.Namespace, shapes: Shapes, new: Any, seed: int) -> dict[str, Callable[[], Analysis]]:
@@ -130,7 +146,12 @@ def _flat(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _write(
-    arguments: argparse.Namespace, shapes: Shapes, results: dict[str, Analysis], tables: dict[str, pd.DataFrame], notes: list[str], seed: int
+    arguments: argparse.Namespace,
+    shapes: Shapes,
+    results: dict[str, Analysis],
+    tables: dict[str, pd.DataFrame],
+    notes: list[str],
+    seed: int,
 ) -> Path:
     folder = Path(arguments.out).expanduser() if arguments.out else new_folder()
     tables = tables | {"scores": results["alignment"].pca.scores, "aligned": shapes.to_frame()}
@@ -147,5 +168,7 @@ def _write(
     sections.append(("Dropped or assumed", [Bullets(notes)] if notes else []))
     page = Page(f"Shapes from {shapes.source}", f"{software(results['alignment'].versions)}, seed {seed}", sections)
     with replacing(folder / "report.html") as scratch:
-        scratch.write_text(render(page, " ".join(result.alarm for result in results.values()).strip()), encoding="utf-8")
+        scratch.write_text(
+            render(page, " ".join(result.alarm for result in results.values()).strip()), encoding="utf-8"
+        )
     return folder / "report.html"

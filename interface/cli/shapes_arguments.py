@@ -33,10 +33,18 @@ without a group; with --tree kmult, and with --graph its fit.
 def add_shapes_command(commands: Any) -> None:
     purpose = "Align landmarks, and analyse or classify their shapes."
     parser = commands.add_parser(
-        "shapes", help=purpose, description=purpose, epilog=_EXAMPLES, formatter_class=argparse.RawDescriptionHelpFormatter
+        "shapes",
+        help=purpose,
+        description=purpose,
+        epilog=_EXAMPLES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    parser.add_argument("files", nargs="*", metavar="LANDMARKS", help="TPS, NTS, Morphologika, Slicer or table files, or a folder")
-    parser.add_argument("--run", action="append", choices=ANALYSES, metavar="NAME", help=f"any of {', '.join(ANALYSES)} (repeat)")
+    parser.add_argument(
+        "files", nargs="*", metavar="LANDMARKS", help="TPS, NTS, Morphologika, Slicer or table files, or a folder"
+    )
+    parser.add_argument(
+        "--run", action="append", choices=ANALYSES, metavar="NAME", help=f"any of {', '.join(ANALYSES)} (repeat)"
+    )
     for flag, metavar, text in (
         ("--table", "FILE", "columns for each specimen, matched by name"),
         ("--group", "COLUMN", "the groups to compare and to classify"),

@@ -23,7 +23,17 @@ _EXPORTS = {
     "shapes.node": ["ShapeFit", "ShapeModel"],
     "shapes.description": ["Overview", "overview"],
     "shapes.plots.direct": ["plot_dendrogram", "plot_grid", "plot_hulls", "plot_vectors", "plot_wireframe"],
-    "shapes.regressions": ["Linearity", "Mancova", "Regression", "Signal", "kmult", "linearity", "mancova", "pgls", "regression"],
+    "shapes.regressions": [
+        "Linearity",
+        "Mancova",
+        "Regression",
+        "Signal",
+        "kmult",
+        "linearity",
+        "mancova",
+        "pgls",
+        "regression",
+    ],
 }
 _MODULES = {name: module for module, names in _EXPORTS.items() for name in names}
 __all__ = sorted(_MODULES)

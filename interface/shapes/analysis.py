@@ -63,7 +63,7 @@ class Analysis(Result[Any]):
         return [*super().__dir__(), *(field.name for field in dataclasses.fields(self._record))]
 
     @property
-    def model(self) -> Any:  # type: ignore[override]
+    def model(self) -> Any:
         raise InputError(f"{self.title} is not a fit of a causal graph. For one, use pc.Model.")
 
     @property

@@ -22,7 +22,9 @@ _MOST_NAMED = 3
 def posterior_tree(arrays: Mapping[str, tuple[tuple[str, ...], np.ndarray]], coords: Mapping[str, Any]) -> xr.DataTree:
     shape = next(iter(arrays.values()))[1].shape
     counts = {name: np.arange(size) for name, size in zip(DRAWS, shape, strict=False)}
-    posterior = xr.Dataset({name: ((*DRAWS, *dims), array) for name, (dims, array) in arrays.items()}, counts | dict(coords))
+    posterior = xr.Dataset(
+        {name: ((*DRAWS, *dims), array) for name, (dims, array) in arrays.items()}, counts | dict(coords)
+    )
     return xr.DataTree.from_dict({"posterior": posterior})
 
 
@@ -55,7 +57,7 @@ class Allometry(Analysis):
         return list(self.pymc_models.values())[-1]
 
     @cached_property
-    def idata(self) -> xr.DataTree:  # type: ignore[override]
+    def idata(self) -> xr.DataTree:
         dims = {"slope_length": ("group",), "angle": ("pair",)}
         coords = {"group": list(self.slope_lengths.index), "pair": [" and ".join(pair) for pair in self.angles.index]}
         arrays = {name: (dims.get(name, ()), own) for name, own in self.draws.items()}

@@ -26,7 +26,10 @@ class Manova(Regression):
 
     def _sentences(self) -> list[str]:
         p = self.pairs["p_permutation_holm"].fillna(self.pairs["p_hotelling_holm"])
-        return [*super()._sentences(), f"{(p <= 0.05).sum()} of {len(p)} pairs of groups differ, after Holm's correction."]
+        return [
+            *super()._sentences(),
+            f"{(p <= 0.05).sum()} of {len(p)} pairs of groups differ, after Holm's correction.",
+        ]
 
     def _tables(self) -> Tables:
         return self._tests() | {
@@ -60,9 +63,9 @@ class Cva(Analysis):
         right, held_out = (np.trace(table) for table in (self.confusion, self.confusion_leave_one_out))
         return [
             f"On {self.pcs} components, Wilks's lambda for {self.group} is {number(test['wilks'])} (chi-squared "
-            f"{number(test['chi2'])} on {test['chi2_df']:.0f} degrees of freedom, {p_text(test['p_chi2'])}). Left out in "
-            f"turn, {held_out:,} of {n:,} specimens go to their own group. Without leaving them out, {right:,} do: that "
-            "figure and the plot flatter the separation."
+            f"{number(test['chi2'])} on {test['chi2_df']:.0f} degrees of freedom, {p_text(test['p_chi2'])}). Left out "
+            f"in turn, {held_out:,} of {n:,} specimens go to their own group. Without leaving them out, {right:,} do: "
+            "that figure and the plot flatter the separation."
         ]
 
     def _tables(self) -> Tables:
@@ -87,5 +90,5 @@ def manova(
 
 
 def cva(shapes: Any, group: str, *, pcs: int | None = None) -> Cva:
-    """The directions that best separate groups, on the first `pcs` components: by default all, given enough specimens."""
+    """The directions that best separate groups, on the first `pcs` components (by default, all that fit)."""
     return Cva(canonical_variates(shapes, group, pcs))

@@ -66,7 +66,7 @@ class ShapeModel(Model):
 
         return build_pymc(self._spec)
 
-    def fit(self, *, progress: bool | None = None, **sampling: Any) -> "ShapeFit":  # type: ignore[override]
+    def fit(self, *, progress: bool | None = None, **sampling: Any) -> "ShapeFit":
         """The keywords are those of `Model.fit`. `max_thinning` is 32 by default."""
         chosen = settings(**sampling)
         with progress_bars(progress, "run_shape_chain") as show:
@@ -87,7 +87,9 @@ class ShapeModel(Model):
         priors = [f"{parameter.key} ~ {parameter.prior}" for parameter in spec.parameters]
         for name, (node, j) in spec.arrows.items():
             sd = node.prior_sds[j] * node.response.scale / node.predictors[j].scale
-            priors.append(f"effect[{name}] ~ Normal(0, {'effect_scale**2 * covariance' if node.means else f'{sd:.4g}'})")
+            priors.append(
+                f"effect[{name}] ~ Normal(0, {'effect_scale**2 * covariance' if node.means else f'{sd:.4g}'})"
+            )
         sections = {"Arrows": list(spec.arrows), "Traits": traits, "Priors": priors, "Assumed": spec.notes}
         return outline(f"Model of {len(spec.layout.tips):,} species, not yet fitted", sections)
 
@@ -113,11 +115,11 @@ class ShapeFit(Analysis):
     title = "A causal graph with a shape"
 
     @cached_property
-    def model(self) -> Any:  # type: ignore[override]
+    def model(self) -> Any:
         return ShapeModel._of(self.spec)
 
     @cached_property
-    def idata(self) -> Any:  # type: ignore[override]
+    def idata(self) -> Any:
         return posterior_tree(*grouped(self.outcome.main.draws))
 
     def _findings(self, events: bool) -> Any:
@@ -126,8 +128,8 @@ class ShapeFit(Analysis):
     def effects(self, events: bool = True) -> pd.DataFrame:
         """A row for each arrow, laid out as for any fit.
 
-        An effect on a shape is a length: the Procrustes distance for a unit of the cause. It cannot be negative, so see
-        `p_zero`: below 0.05, the 95% region of the effect's vector excludes zero. `log_bf` stops at 5, as a lower bound.
+        An effect on a shape is a length: the Procrustes distance for a unit of the cause. It cannot be negative, so
+        see `p_zero`: below 0.05, the 95% region of the effect's vector excludes zero. `log_bf` stops at a bound of 5.
         """
         return self._flagged(self._findings(events).effects)
 
@@ -153,30 +155,41 @@ class ShapeFit(Analysis):
     def _reason(self, name: str, row: pd.Series) -> str:
         (reason, branches), layout = self.outcome.reasons[name], self.spec.layout
         where = branch_names(layout, branches)
-        size = f"It moves the shape by a distance of {interval(row)}" if name in self.vectors() else f"The slope is {interval(row)}"
+        size = (
+            f"It moves the shape by a distance of {interval(row)}"
+            if name in self.vectors()
+            else f"The slope is {interval(row)}"
+        )
         bound = f"at least {MOST_LOG_BF:g}" if row["log_bf_is_bound"] else f"{row['log_bf']:z.1f}"
         facts = f"{size} for a unit of the cause, with a log Bayes factor of {bound}."
         if row["verdict"] == Verdict.REPLICATED:
             return (
                 f"{facts} It holds with events allowed, over about {row['replicates']:.0f} independent changes. That "
                 "proves neither the arrow's direction nor freedom from confounding."
-                + " The evidence is weak." * bool(row["log_bf"] < STRONG_LOG_BF)
+                + " The evidence is weak."
+                * bool(row["log_bf"] < STRONG_LOG_BF)
             )
         if row["verdict"] == Verdict.SINGULAR:
             why = f"about {number(row['replicates'])} change(s), chiefly" if reason == "few changes" else "an event"
             return (
-                f"The ordinary analysis finds an effect, but it rests on {why} on {where}. The data cannot tell a cause "
-                f"from an accident, and the effect may still be real.{check_data(layout, branches)}"
+                f"The ordinary analysis finds an effect, but it rests on {why} on {where}. The data cannot tell a "
+                f"cause from an accident, and the effect may still be real.{check_data(layout, branches)}"
             )
         if row["verdict"] == Verdict.UNSUPPORTED:
-            why = {"one branch": f"The effect does not hold without {where}.", "few changes": "The cause changed too seldom."}
+            why = {
+                "one branch": f"The effect does not hold without {where}.",
+                "few changes": "The cause changed too seldom.",
+            }.get(reason, "Zero is among the credible effects.")
             against = "favour no effect" if row["log_bf"] < -STRONG_LOG_BF else "do not show that there is no effect"
-            return f"{why.get(reason, 'Zero is among the credible effects.')} The data {against} (log Bayes factor {bound})."
+            return f"{why} The data {against} (log Bayes factor {bound})."
         return f"{facts} Without events, there is no verdict." if self.converged else "There is no verdict."
 
     def _closing(self) -> str:
         likely = np.flatnonzero(self.outcome.probability > LIKELY).tolist()
-        found = f"Events more likely than not: {len(likely) or 'none'}" + f", such as on {branch_names(self.spec.layout, likely[:3])}" * bool(likely)
+        found = (
+            f"Events more likely than not: {len(likely) or 'none'}"
+            + f", such as on {branch_names(self.spec.layout, likely[:3])}" * bool(likely)
+        )
         return f"{found}. " * bool(self.spec.shared) + sampling_sentence(self.settings, self.outcome.main.thinning)
 
     def _sentences(self) -> list[str]:
@@ -197,7 +210,9 @@ class ShapeFit(Analysis):
 
     def _figures(self) -> Figures:
         grids = {"grids": ("forms.effect_grids", "Each effect's change of shape over its cause's range.")}
-        figures = {"events": ("trends.tree_figure", "Likely events, each cause, and the shape's score along its effect.")}
+        figures = {
+            "events": ("trends.tree_figure", "Likely events, each cause, and the shape's score along its effect.")
+        }
         return figures | (grids if any(own.ndim == 2 for own in self.vectors().values()) else {})
 
     def _saved(self) -> Any:

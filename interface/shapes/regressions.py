@@ -40,7 +40,9 @@ class Regression(Analysis):
     def _sentences(self) -> list[str]:
         rows = f"{len(self.points):,} " + ("specimens" if self.shapes else "species, under Brownian motion")
         whole = self.explained
-        interval = f" Corrected for noise, the model explains {whole['corrected']:.1%} (95% interval {whole['low']:.1%} "
+        interval = (
+            f" Corrected for noise, the model explains {whole['corrected']:.1%} (95% interval {whole['low']:.1%} "
+        )
         return [
             f"Among {rows}, each term after those before it: "
             + " ".join(map(self._term, self.table.index[:-2]))
@@ -129,7 +131,9 @@ class Signal(Analysis):
     title = "Phylogenetic signal"
 
     def _sentences(self) -> list[str]:
-        return [f"Kmult is {number(self.K)} among {self.n_species:,} species ({p_text(self.p)}). Brownian motion gives 1."]
+        return [
+            f"Kmult is {number(self.K)} among {self.n_species:,} species ({p_text(self.p)}). Brownian motion gives 1."
+        ]
 
     def _tables(self) -> Tables:
         return {"signal": (pd.DataFrame({"K": [self.K], "p": [self.p]}), "Kmult, against shuffled species.")}
@@ -193,7 +197,9 @@ def pgls(
     return Regression(regress_on_tree(study, formula, response, pcs, resampling(permutations, bootstrap, seed)))
 
 
-def kmult(study: Study, response: str | Sequence[str] = "shape", *, permutations: int = 999, seed: Seed = None) -> Signal:
+def kmult(
+    study: Study, response: str | Sequence[str] = "shape", *, permutations: int = 999, seed: Seed = None
+) -> Signal:
     """Adams's generalisation of Blomberg's K to many dimensions."""
     from phylocause.models.shapes.classical.phylogenetic import signal
 

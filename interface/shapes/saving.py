@@ -66,7 +66,9 @@ def unpack(saved: Any, arrays: Any) -> Any:
         case {"series": cells, "rows": rows}:
             return pd.Series(cells, unpack(rows, arrays))
         case {"frame": columns, "rows": rows, "columns": headers}:
-            return pd.DataFrame(dict(enumerate(columns)), unpack(rows, arrays)).set_axis(unpack(headers, arrays), axis=1)
+            return pd.DataFrame(dict(enumerate(columns)), unpack(rows, arrays)).set_axis(
+                unpack(headers, arrays), axis=1
+            )
         case {"record": name, "fields": fields}:
             kind = getattr(import_module(f"phylocause.{_MODULES[name]}"), name)
             return kind(**{key: unpack(own, arrays) for key, own in fields.items()})

@@ -58,7 +58,9 @@ class Candidate:
         rows = np.linalg.slogdet(precision)[1]
         left = np.linalg.slogdet(precision - (cross / (prior + squares)[:, None]) @ cross.swapaxes(1, 2))[1]
         scatter = np.log1p(squares / prior).sum(axis=1) + left - rows
-        return log_density(len(self.design) - 1, self.response.dimension, shrinkage, sigma, rows, scatter, np.log, gammaln)
+        return log_density(
+            len(self.design) - 1, self.response.dimension, shrinkage, sigma, rows, scatter, np.log, gammaln
+        )
 
     def log_posterior(self, u: np.ndarray) -> np.ndarray:
         pieces = np.array_split(np.exp(u.clip(-30, 20)), len(list(batches(len(u), max(self._sums[1].size, 1000)))))
@@ -81,7 +83,9 @@ class Candidate:
         noise[..., :rank] -= (noise[..., :rank] @ g.swapaxes(1, 2) / (1 + np.sqrt((1 - shares).clip(0)))[:, None]) @ g
         # Bartlett's factor of a Wishart matrix.
         df = values[:, 1, None] + len(self.design) - 1 + k - 1 - np.arange(k)
-        bartlett = np.tril(rng.standard_normal((len(values), k, k)), -1) + np.sqrt(rng.chisquare(df))[..., None] * np.eye(k)
+        bartlett = np.tril(rng.standard_normal((len(values), k, k)), -1) + np.sqrt(rng.chisquare(df))[
+            ..., None
+        ] * np.eye(k)
         spread = np.linalg.cholesky(mixing @ covariance @ mixing.swapaxes(1, 2) * (1 + 1e-12 * np.eye(k)))
         drawn = spread @ np.linalg.solve(bartlett.swapaxes(1, 2), noise * root)
         drawn[..., :rank] += mixing @ covariance @ cross
@@ -121,11 +125,16 @@ class AllometrySpec:
 
     @cached_property
     def response(self) -> Reduced:
-        return Reduced.of(self.shapes.coordinates[self.shapes.order].reshape(len(self.shapes), -1), self.shapes.dimension)
+        return Reduced.of(
+            self.shapes.coordinates[self.shapes.order].reshape(len(self.shapes), -1), self.shapes.dimension
+        )
 
     @cached_property
     def parameters(self) -> dict[str, Parameter]:
-        scales = [Parameter(name, None, Prior("HalfNormal", (0.0, sd)), LOG, start=sd / 2) for name, sd in _SCALE_PRIORS.items()]
+        scales = [
+            Parameter(name, None, Prior("HalfNormal", (0.0, sd)), LOG, start=sd / 2)
+            for name, sd in _SCALE_PRIORS.items()
+        ]
         own = [*covariance_parameters(None, self.response.scale), *(scales if self.group else scales[1:2])]
         return {p.name: dataclasses.replace(p, prior=self.priors.get(p.name, p.prior)) for p in own}
 
@@ -236,7 +245,12 @@ def fit_allometry(spec: AllometrySpec, settings: Settings) -> AllometryRecord:
         describe(np.concatenate(lengths), pd.Index(levels, name="group")),
         describe(np.concatenate(angles), pair_index(levels)),
         vectors,
-        scored(spec.variables, shapes.coordinates - shapes.coordinates.mean(axis=0), vectors.mean(axis=0), shapes.table.index),
+        scored(
+            spec.variables,
+            shapes.coordinates - shapes.coordinates.mean(axis=0),
+            vectors.mean(axis=0),
+            shapes.table.index,
+        ),
         parameters.rename_axis("parameter"),
         draws,
         diagnostics.problems,

@@ -43,7 +43,7 @@ def specimen_values(shapes: Shapes, name: str) -> Values:
         raise InputError(f"'{name}' is not a column. The transforms are {listing(TRANSFORMS)}.")
     column = find_column(call[2] if call else name, columns)
     if columns[column] is shapes.centroid_size and np.allclose(shapes.centroid_size, 1, atol=0.01):
-        warn("Every centroid size is about 1, so these specimens were already scaled. Use their true sizes, as a column.")
+        warn("Every centroid size is about 1, so these specimens were already scaled. Add their sizes as a column.")
     if columns[column].dtype.kind not in "iuf":
         if transform:
             raise InputError(f"'{column}' holds text, so it has no {transform}. Write plain numbers in it.")

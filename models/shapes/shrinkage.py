@@ -47,18 +47,27 @@ def covariance_parameters(element: str | None, unit: float) -> tuple[Parameter, 
 
 
 def log_density(
-    n: int, q: int, shrinkage: Any, sigma: Any, rows: Any, scatter: Any, log: Callable[..., Any], gammaln: Callable[..., Any]
+    n: int,
+    q: int,
+    shrinkage: Any,
+    sigma: Any,
+    rows: Any,
+    scatter: Any,
+    log: Callable[..., Any],
+    gammaln: Callable[..., Any],
 ) -> Any:
     """For NumPy and PyTensor alike, given two log determinants.
 
-    `rows` is that of the rows' covariance K, which includes X B, and `scatter` that of I + Y'K^-1 Y / (shrinkage sigma^2).
+    `rows` is that of the rows' covariance K, with X B in it. `scatter` is that of I + Y'K^-1 Y / (shrinkage sigma^2).
     """
     steps = shrinkage[..., None] + np.arange(min(n, q))
     constant = (gammaln((steps + max(n, q)) / 2) - gammaln(steps / 2)).sum(axis=-1)
     return constant - q / 2 * (rows + n * log(np.pi * shrinkage * sigma**2)) - (shrinkage + q + n - 1) / 2 * scatter
 
 
-def pymc_density(gram: Any, rows: Any, n: int, q: int, shrinkage: Any, sigma: Any, scales: Any, widths: tuple[int, int]) -> Any:
+def pymc_density(
+    gram: Any, rows: Any, n: int, q: int, shrinkage: Any, sigma: Any, scales: Any, widths: tuple[int, int]
+) -> Any:
     """From the Gram matrix of (X, Y), whose two widths are given, and the log determinant that goes with it."""
     import pytensor.tensor as pt
 

@@ -70,7 +70,9 @@ def _species_traits(traits: pd.DataFrame | FilePath, finder: TipFinder) -> pd.Da
             f"In {table.name}, {listing(match.names[row] for row in rows[twice])} has several rows. Keep one for each "
             "species, or add the specimens' own values with shapes.with_table."
         )
-    raw = {header: cells.iloc[rows] for header, cells in table.columns.items() if header not in (match.header, ROW_NAMES)}
+    raw = {
+        header: cells.iloc[rows] for header, cells in table.columns.items() if header not in (match.header, ROW_NAMES)
+    }
     frame, notes = clean_columns(raw, match.positions[rows], table.usual_marks)
     for note in (*table.notes, *notes):
         warn(note)

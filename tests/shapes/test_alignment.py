@@ -12,7 +12,13 @@ pytestmark = pytest.mark.filterwarnings("ignore::phylocause.InputWarning")
 SLIDERS = [[1, 2, 3], [2, 3, 4]]
 
 
-@given(st.integers(3, 9), st.integers(7, 10), st.sampled_from([2, 3]), st.sampled_from([None, "bending_energy", "procrustes"]), st.integers(0, 999))
+@given(
+    st.integers(3, 9),
+    st.integers(7, 10),
+    st.sampled_from([2, 3]),
+    st.sampled_from([None, "bending_energy", "procrustes"]),
+    st.integers(0, 999),
+)
 def test_position_size_orientation_and_order_change_nothing(n, p, k, slide, seed):
     rng, points = np.random.default_rng(seed), invented(n, p, k, seed)
     options, order = {"slide": slide, "sliders": SLIDERS} if slide else {}, rng.permutation(n)
@@ -33,7 +39,9 @@ def test_a_spline_restores_the_points_of_a_sheared_specimen(k):
     gappy = points.copy()
     gappy[0, [2, 5]] = np.nan
     assert_close(pc.shapes.estimate_missing(gappy).coordinates, points)
-    assert_close(pc.procrustes(points[1:]).align(gappy[0]).coordinates, pc.procrustes(points[1:]).align(points[0]).coordinates)
+    assert_close(
+        pc.procrustes(points[1:]).align(gappy[0]).coordinates, pc.procrustes(points[1:]).align(points[0]).coordinates
+    )
 
 
 def test_swaps_and_mirror_images_are_named_and_real_skulls_are_not():
@@ -57,7 +65,8 @@ def test_reflecting_repairs_even_many_mirror_images(k):
 
 
 @pytest.mark.parametrize(
-    ("value", "message"), [(7.0, "All points of specimen 's2' coincide"), (np.inf, "'s2' has an infinite"), (np.nan, "'s2' has under 4")]
+    ("value", "message"),
+    [(7.0, "All points of specimen 's2' coincide"), (np.inf, "'s2' has an infinite"), (np.nan, "'s2' has under 4")],
 )
 def test_a_specimen_without_a_shape_is_named(value, message):
     points = invented()

@@ -23,7 +23,9 @@ SHORT = {"seed": 1, "chains": 2, "cores": 1}
 def slow_density(scores, dimension, rows, shrinkage, sigma):
     """Row by row, each a multivariate t given those before it."""
     free = null_space(np.ones((1, len(scores)))).T
-    white = np.linalg.solve(np.linalg.cholesky(free @ rows @ free.T), free @ np.pad(scores, ((0, 0), (0, dimension - scores.shape[1]))))
+    white = np.linalg.solve(
+        np.linalg.cholesky(free @ rows @ free.T), free @ np.pad(scores, ((0, 0), (0, dimension - scores.shape[1])))
+    )
     total = -dimension / 2 * np.linalg.slogdet(free @ rows @ free.T)[1]
     for at, row in enumerate(white):
         scale = (shrinkage * sigma**2 * np.eye(dimension) + white[:at].T @ white[:at]) / (shrinkage + at)
@@ -33,7 +35,10 @@ def slow_density(scores, dimension, rows, shrinkage, sigma):
 
 def pymc_density(model, values):
     point = {model.rvs_to_values[variable]: values[variable.name] for variable in model.free_RVs}
-    return sum(term.eval(point, mode="FAST_COMPILE", on_unused_input="ignore") for term in model.replace_rvs_by_values(model.potentials))
+    return sum(
+        term.eval(point, mode="FAST_COMPILE", on_unused_input="ignore")
+        for term in model.replace_rvs_by_values(model.potentials)
+    )
 
 
 @pytest.fixture(scope="module")
@@ -60,9 +65,16 @@ def test_slopes_are_drawn_as_through_the_covariance(wide):
     spread = np.linalg.inv(x.T @ x + np.diag(values[candidate.scale_of] ** -2))
     mean = spread @ x.T @ y
     covariances = stats.invwishart(3 + 11 - 1 + 8, 3 * 0.7**2 * np.eye(11) + y.T @ y - y.T @ x @ mean).rvs(count, rng)
-    noise = np.linalg.cholesky(spread) @ rng.normal(size=(count, 7, 11)) @ np.linalg.cholesky(covariances).swapaxes(1, 2)
+    noise = (
+        np.linalg.cholesky(spread) @ rng.normal(size=(count, 7, 11)) @ np.linalg.cholesky(covariances).swapaxes(1, 2)
+    )
     slow, fast = wanted @ (mean + noise), candidate.coefficients(np.tile(values, (count, 1)), wanted, rng)
-    for statistic in (lambda b: (b[:, 0] ** 2).sum(axis=1), lambda b: (b[:, 0] * b[:, 1]).sum(axis=1), lambda b: b[:, 1, 0], lambda b: b[:, 1, -1]):
+    for statistic in (
+        lambda b: (b[:, 0] ** 2).sum(axis=1),
+        lambda b: (b[:, 0] * b[:, 1]).sum(axis=1),
+        lambda b: b[:, 1, 0],
+        lambda b: b[:, 1, -1],
+    ):
         assert stats.ks_2samp(statistic(slow), statistic(fast)).pvalue > 1e-3
 
 
@@ -80,7 +92,9 @@ def test_the_apes_have_separate_allometries_and_a_copy_of_one_does_not():
     fit = pc.shapes.allometry(apes(), "species", **SHORT)
     assert fit.converged and fit.weights["separate"] > 0.99
     # Noise widens the angles that least squares gives.
-    assert (fit.angles["mean"] < pc.shapes.mancova(apes(), "species", permutations=0, bootstrap=0).pairs["angle"] + 2).all()
+    assert (
+        fit.angles["mean"] < pc.shapes.mancova(apes(), "species", permutations=0, bootstrap=0).pairs["angle"] + 2
+    ).all()
     gorillas = apes().subset(where={"species": "gorilla"})
     halves = gorillas.with_table(pd.DataFrame({"half": (["a", "b"] * 30)[:59]}, gorillas.names))
     assert pc.shapes.allometry(halves, "half", **SHORT).weights.idxmax() == "common"
@@ -90,7 +104,9 @@ def tiny_model(**options):
     tree = pc.Tree.from_newick("[&R] ((a:1,b:1):1,(c:1.5,d:1.5,e:0.5):0.5);")
     rng, names = np.random.default_rng(3), list("aabcde")
     values = rng.normal(size=(6, 7)) + 3 * rng.normal(size=7) * np.isin(names, ["a", "b"])[:, None]
-    return pc.Model("x -> y", pc.Study(tree, pd.DataFrame(values, names, ["x", *(f"y[{at}]" for at in range(6))])), **options)
+    return pc.Model(
+        "x -> y", pc.Study(tree, pd.DataFrame(values, names, ["x", *(f"y[{at}]" for at in range(6))])), **options
+    )
 
 
 def test_the_kernel_and_pymc_have_the_density_of_the_definition():
@@ -98,18 +114,27 @@ def test_the_kernel_and_pymc_have_the_density_of_the_definition():
     spec, problem = model._spec, new_problem(model._spec)
     chain, layout = new_chain(spec, rng), spec.layout
     chain.events[[1, 3]] = 1
-    value = {p.key: 1 / (1 + np.exp(-u)) if p.name == "pagel_lambda" else np.exp(u) for p, u in zip(spec.parameters, chain.u, strict=True)}
+    value = {
+        p.key: 1 / (1 + np.exp(-u)) if p.name == "pagel_lambda" else np.exp(u)
+        for p, u in zip(spec.parameters, chain.u, strict=True)
+    }
     shared = spec.study.tree.covariance().loc[list(layout.tips), list(layout.tips)].to_numpy() / 2
     reach = np.array([[tip in layout.clade(node) for tip in layout.tips] for node in (1, 3)], float)
     cause, shape = spec.nodes
     rows = {
-        name: value[f"pagel_lambda[{name}]"] * (shared - np.diag(np.diag(shared))) + np.diag(np.diag(shared)) + value["jump_ratio"] * reach.T @ reach
+        name: value[f"pagel_lambda[{name}]"] * (shared - np.diag(np.diag(shared)))
+        + np.diag(np.diag(shared))
+        + value["jump_ratio"] * reach.T @ reach
         for name in "xy"
     }
     x, free = shape.columns[:, :1], null_space(np.ones((1, 5))).T
-    rows["y"] += value["effect_scale[x -> y]"] ** 2 * x @ x.T + np.diag(value["within_ratio[y]"] / np.array([2, 1, 1, 1, 1]))
+    rows["y"] += value["effect_scale[x -> y]"] ** 2 * x @ x.T + np.diag(
+        value["within_ratio[y]"] / np.array([2, 1, 1, 1, 1])
+    )
     slow = [
-        stats.multivariate_normal(cov=value["sigma[x]"] ** 2 * free @ rows["x"] @ free.T).logpdf(free @ cause.columns[:, 0]),
+        stats.multivariate_normal(cov=value["sigma[x]"] ** 2 * free @ rows["x"] @ free.T).logpdf(
+            free @ cause.columns[:, 0]
+        ),
         slow_density(shape.response.scores, 6, rows["y"], value["shrinkage[y]"], value["sigma[y]"]),
     ]
     # Contrasts and an orthonormal basis differ in volume by the root of the number of species.
@@ -130,7 +155,9 @@ def test_the_sampler_agrees_with_importance_sampling_over_every_set_of_events():
     u = np.log(np.column_stack([own.ravel() for own in draws.values.values()]))
     proposal = stats.multivariate_t(u.mean(axis=0), np.cov(u.T), df=6, seed=rng)
     points, share = proposal.rvs(count), spec.layout.branches.share
-    sets = np.array([own for own in itertools.product([0, 1], repeat=len(share)) if not np.array(own)[share == 0].any()])
+    sets = np.array(
+        [own for own in itertools.product([0, 1], repeat=len(share)) if not np.array(own)[share == 0].any()]
+    )
     chosen = np.array([rng.choice(len(sets), 8, replace=False) for _ in points])
     logs = np.empty(chosen.shape)
     for at, point in enumerate(points):
@@ -139,14 +166,21 @@ def test_the_sampler_agrees_with_importance_sampling_over_every_set_of_events():
             chain.events[:] = events
             prior = np.log(-np.expm1(-hazard[events > 0])).sum() - hazard[events == 0].sum()
             logs[at, place] = prior + sum(kernel._pass(chains.problem, chain, k, np.True_) for k in range(2))
-    logs += (sum(prior_density(p, own) for p, own in zip(spec.parameters, points.T, strict=True)) - proposal.logpdf(points))[:, None]
+    logs += (
+        sum(prior_density(p, own) for p, own in zip(spec.parameters, points.T, strict=True)) - proposal.logpdf(points)
+    )[:, None]
     weights = np.exp(logs - logsumexp(logs))
-    for sampled, values in ((draws.in_units()["n_events"], sets.sum(axis=1)[chosen]), *((u[:, at].reshape(2, -1), points[:, [at]]) for at in range(u.shape[1]))):
+    for sampled, values in (
+        (draws.in_units()["n_events"], sets.sum(axis=1)[chosen]),
+        *((u[:, at].reshape(2, -1), points[:, [at]]) for at in range(u.shape[1])),
+    ):
         mean = (weights * values).sum()
         assert_mean(sampled, mean, np.linalg.norm((weights * (values - mean)).sum(axis=1)))
 
 
-@pytest.mark.parametrize(("options", "verdict"), [({"effect": 0.7}, "replicated"), ({"jump": 8}, "singular"), ({}, "unsupported")])
+@pytest.mark.parametrize(
+    ("options", "verdict"), [({"effect": 0.7}, "replicated"), ({"jump": 8}, "singular"), ({}, "unsupported")]
+)
 def test_verdicts(options, verdict):
     tree = pc.simulate.yule(30, seed=2)
     fit = pc.Model("x -> shape", pc.shapes.simulate(tree, seed=2, **options)).fit(**SHORT)
@@ -179,7 +213,11 @@ def test_a_factor_with_one_origin_is_singular_and_measurements_may_cause_one_ano
 
 @pytest.mark.parametrize(
     ("graph", "options", "message"),
-    [("shape -> x", {}, "only be an outcome"), ("x -> shape", {"process": "ou"}, "must be one of"), ("x -> shape", {"se": {"x": "size"}}, "cannot use 'se'")],
+    [
+        ("shape -> x", {}, "only be an outcome"),
+        ("x -> shape", {"process": "ou"}, "must be one of"),
+        ("x -> shape", {"se": {"x": "size"}}, "cannot use 'se'"),
+    ],
 )
 def test_refusals(graph, options, message):
     with pytest.raises(pc.InputError, match=message):

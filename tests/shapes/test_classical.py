@@ -49,7 +49,9 @@ def growing(seed, bend=0.0, rate=0.1, n=30):
     slope, curve = rate * np.random.default_rng(1000).normal(size=(2, 7, 2))
     mean = invented(1, 7, 2, noise=0) + x * slope + bend * x**2 * curve
     columns = {"x": x.ravel(), "group": ["a", "b"] * (n // 2)}
-    return pc.procrustes(labelled(mean + 0.04 * rng.normal(size=mean.shape), **columns)), pc.procrustes(labelled(mean, **columns))
+    return pc.procrustes(labelled(mean + 0.04 * rng.normal(size=mean.shape), **columns)), pc.procrustes(
+        labelled(mean, **columns)
+    )
 
 
 @pytest.mark.parametrize("rate", [0.0, 0.1])
@@ -77,7 +79,10 @@ def test_standardising_keeps_residuals_and_removes_each_groups_slope():
     shapes = pc.shapes.standardize(apes(), "species", size=sizes)
     for species, size in sizes.items():
         own = apes().subset(where={"species": species})
-        (intercept, slope), x = pc.shapes.regression(own, **QUICK).coefficients, np.log(own.centroid_size)[:, None, None]
+        (intercept, slope), x = (
+            pc.shapes.regression(own, **QUICK).coefficients,
+            np.log(own.centroid_size)[:, None, None],
+        )
         residuals = own.coordinates - intercept - slope * x
         assert_close(shapes.subset(own.names).coordinates, intercept + slope * np.log(size) + residuals)
     with pytest.warns(pc.InputWarning, match="extrapolated"):
@@ -106,8 +111,12 @@ def test_methods_on_trees_match_dense_formulas(name):
     k = np.trace(z.T @ z) / np.trace(z.T @ precision @ z) / ((np.trace(covariance) - n / precision.sum()) / (n - 1))
     assert_close(pc.shapes.kmult(study, "y", permutations=0).K, k)
     x = np.column_stack([np.ones(n), frame["x"]])
-    assert_close(pc.shapes.pgls(study, "y ~ x", **QUICK).coefficients, np.linalg.solve(x.T @ precision @ x, x.T @ precision @ y))
-    assert_close(pc.shapes.phylogenetic_pca(study, "y").variances, np.linalg.eigvalsh(z.T @ precision @ z / (n - 1))[::-1])
+    assert_close(
+        pc.shapes.pgls(study, "y ~ x", **QUICK).coefficients, np.linalg.solve(x.T @ precision @ x, x.T @ precision @ y)
+    )
+    assert_close(
+        pc.shapes.phylogenetic_pca(study, "y").variances, np.linalg.eigvalsh(z.T @ precision @ z / (n - 1))[::-1]
+    )
     assert_close(abs(pc.shapes.paca(study, "y").components), abs(np.linalg.svd(covariance @ (y - y.mean(axis=0)))[2]))
 
 

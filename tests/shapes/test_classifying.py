@@ -93,14 +93,18 @@ def test_an_unknown_ape_is_novel_alone_but_masked_by_its_own_kind():
 
 def test_the_trial_skips_sizes_that_a_group_cannot_fill():
     points, group = three_groups(apart=0.3)
-    trial = pc.shapes.novelty_trial(labelled(points, group=group), "group", detectors=["bayesian", "local_outlier_factor"], seed=1)
+    trial = pc.shapes.novelty_trial(
+        labelled(points, group=group), "group", detectors=["bayesian", "local_outlier_factor"], seed=1
+    )
     assert list(trial.table.index) == [1, 6] and (trial.table["bayesian"] > 0.95).all()
     assert trial.table["local_outlier_factor"][6] < trial.table["local_outlier_factor"][1]
 
 
 def test_the_search_finds_the_points_that_differ():
     points, group = three_groups(p=10)
-    result = pc.shapes.select_landmarks(labelled(points, group=group), "group", classifier="lda_2", population=12, generations=8, seed=1)
+    result = pc.shapes.select_landmarks(
+        labelled(points, group=group), "group", classifier="lda_2", population=12, generations=8, seed=1
+    )
     assert result.runs[:2].mean(axis=None) > result.runs[2:].mean(axis=None) + 0.25
 
 
@@ -114,5 +118,8 @@ def test_a_removal_is_the_analysis_of_what_is_left():
     result = pc.shapes.stress(apes(), "species", {"less": removal}, panel="lda_2", seed=1)
     left = pc.procrustes(apes().landmarks.subset(apes().names[59:-5], points=[1, 3, 4, 5, 6, 8]))
     assert_close(result.pairs["variance"]["less"].iloc[0], left.pca().proportions[:2].sum())
-    assert result.classifiers.loc["less"].item() == pc.shapes.classify(left, "species", panel="lda_2", seed=1).table["accuracy"].item()
+    assert (
+        result.classifiers.loc["less"].item()
+        == pc.shapes.classify(left, "species", panel="lda_2", seed=1).table["accuracy"].item()
+    )
     assert set(result.nearest.xs("less")["on_plot"]) == {"chimpanzee", "orangutan"}

@@ -38,7 +38,9 @@ ANALYSES = {
     "novelty": lambda: pc.shapes.novelty(skulls(), "group", seed=1),
     "trial": lambda: pc.shapes.novelty_trial(skulls(), "group", detectors="one_class_svm", seed=1),
     "stress": lambda: pc.shapes.stress(skulls(), "group", panel="lda_2", seed=1),
-    "select": lambda: pc.shapes.select_landmarks(skulls(), "group", classifier="lda_2", population=2, generations=2, seed=1),
+    "select": lambda: pc.shapes.select_landmarks(
+        skulls(), "group", classifier="lda_2", population=2, generations=2, seed=1
+    ),
     "kmult": lambda: pc.shapes.kmult(species(), **FEW),
     "pgls": lambda: pc.shapes.pgls(species(), "x", **FEW),
     "fit": lambda: pc.Model("x -> shape", species()).fit(seed=1, chains=2),
@@ -71,7 +73,13 @@ def test_a_grid_follows_a_shear():
 
 def test_the_command(tmp_path, capsys):
     landmarks = skulls().landmarks
-    files = [pc.write_landmarks(landmarks, tmp_path / "aligned.tps"), "--table", tmp_path / "groups.csv", "--group", "group"]
+    files = [
+        pc.write_landmarks(landmarks, tmp_path / "aligned.tps"),
+        "--table",
+        tmp_path / "groups.csv",
+        "--group",
+        "group",
+    ]
     landmarks.table.to_csv(tmp_path / "groups.csv")
     command = ["shapes", *map(str, files), "--run", "cva", "--json", "--seed", "1", "--out"]
     assert main([*command, str(tmp_path / "out")]) == 0

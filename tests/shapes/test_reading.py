@@ -13,10 +13,16 @@ POINTS = np.array([[[1.5, 2], [4, 2.25], [4, 6], [1, 7]], [[2, 3], [5.5, 3], [6,
 ROWS = ["\n".join(f"{x:g} {y:g}" for x, y in specimen) for specimen in POINTS]
 TPS = f"LM=4\n{ROWS[0]}\nID=a\nLM=4\n{ROWS[1]}\nID=b\n"
 NTS = f'"a comment\n1 2L 8 0 dim=2\na b\n{ROWS[0]}\n{ROWS[1]}\n'
-MORPHOLOGIKA = f"[individuals]\n2\n[landmarks]\n4\n[dimensions]\n2\n[names]\na\nb\n[rawpoints]\n'a\n{ROWS[0]}\n'b\n{ROWS[1]}\n"
-WIDE = "id,x1,y1,x2,y2,x3,y3,x4,y4\n" + "".join(f"{n},{','.join(rows.split())}\n" for n, rows in zip("ab", ROWS, strict=True))
+MORPHOLOGIKA = (
+    f"[individuals]\n2\n[landmarks]\n4\n[dimensions]\n2\n[names]\na\nb\n[rawpoints]\n'a\n{ROWS[0]}\n'b\n{ROWS[1]}\n"
+)
+WIDE = "id,x1,y1,x2,y2,x3,y3,x4,y4\n" + "".join(
+    f"{n},{','.join(rows.split())}\n" for n, rows in zip("ab", ROWS, strict=True)
+)
 LONG = "specimen,landmark,x,y\n" + "".join(
-    f"{name},{at + 1},{points[at, 0]},{points[at, 1]}\n" for name, points in zip("ab", POINTS, strict=True) for at in (3, 0, 1, 2)
+    f"{name},{at + 1},{points[at, 0]},{points[at, 1]}\n"
+    for name, points in zip("ab", POINTS, strict=True)
+    for at in (3, 0, 1, 2)
 )
 
 
@@ -132,7 +138,9 @@ def test_written_shapes_keep_their_sizes(tmp_path):
     np.testing.assert_allclose(again.centroid_size, shapes.centroid_size)
 
 
-@given(st.integers(1, 4), st.integers(4, 7), st.sampled_from([2, 3]), st.sampled_from(["tps", "csv"]), st.integers(0, 99))
+@given(
+    st.integers(1, 4), st.integers(4, 7), st.sampled_from([2, 3]), st.sampled_from(["tps", "csv"]), st.integers(0, 99)
+)
 def test_what_is_written_reads_back_exactly(tmp_path_factory, n, p, k, ending, seed):
     points = invented(n, p, k, seed) * 10.0 ** (seed % 9 - 4)
     points[-1, seed % p] = np.nan

@@ -43,7 +43,10 @@ def test_warps_and_missing_points(case):
     assert_close(warps.partial.var(axis=0, ddof=1).sum(axis=1), wanted["warps"]["partial_warp_variances"])
     assert_close(warps.uniform.var(axis=0, ddof=1).sum(), wanted["warps"]["uniform_variance"])
     assert_close(warps.bending_energy[:6], wanted["warps"]["bending_energy"])
-    points, gaps = aligned(case).raw.coordinates.copy(), tuple(np.transpose(wanted["missing"]["deleted_specimen_landmark"]) - 1)
+    points, gaps = (
+        aligned(case).raw.coordinates.copy(),
+        tuple(np.transpose(wanted["missing"]["deleted_specimen_landmark"]) - 1),
+    )
     points[gaps] = np.nan
     assert_close(pc.shapes.estimate_missing(points).coordinates[gaps], wanted["missing"]["estimated"])
 
@@ -56,7 +59,9 @@ def test_sliding(case, criterion):
     [slid] = read_sliding(criterion, sliders, None, raw.coordinates.shape).step(specimen[None], reference)
     assert_close(slid, wanted["one_step"][f"after_{criterion}"])
     if criterion == "bending_energy":
-        energies = [np.trace((s - reference).T @ bending_energy_matrix(reference) @ (s - reference)) for s in (specimen, slid)]
+        energies = [
+            np.trace((s - reference).T @ bending_energy_matrix(reference) @ (s - reference)) for s in (specimen, slid)
+        ]
         assert_close(energies, wanted["one_step"]["energy_before_after"])
     for key, surfaces in (("iterated", None), ("iterated_with_surface", range(17, 47))):
         if key in wanted:
@@ -82,7 +87,9 @@ def assert_anova(table, wanted):
 
 
 def assert_wilks(row, wanted):
-    for ours, theirs in zip(row[["wilks", "wilks_F", "wilks_df1", "wilks_df2"]], [wanted["wilks"], wanted["F"], *wanted["df"]], strict=True):
+    for ours, theirs in zip(
+        row[["wilks", "wilks_F", "wilks_df1", "wilks_df2"]], [wanted["wilks"], wanted["F"], *wanted["df"]], strict=True
+    ):
         assert_close(ours, theirs)
     assert_close(np.log(row["p_wilks"]), np.log(wanted["p"]))
 
@@ -161,7 +168,9 @@ def test_files(file):
     if "coordinate_system" in wanted:
         assert landmarks.table["coordinate_system"].item() == wanted["coordinate_system"]
     if "label_names" in wanted:
-        assert landmarks.table.iloc[0].to_dict() == dict(zip(wanted["label_names"], wanted["first_labels"], strict=True))
+        assert landmarks.table.iloc[0].to_dict() == dict(
+            zip(wanted["label_names"], wanted["first_labels"], strict=True)
+        )
         # geomorph loses the last line of a file that ends in its wireframe.
         assert len(landmarks.wireframe) - 1 == wanted["wireframe_edges"]
         assert landmarks.wireframe[-1].tolist() == list(map(int, path.read_text().split()[-2:]))

@@ -62,7 +62,9 @@ def read_coordinate_table(table: Table, dimensions: int | None) -> Content:
     if is_long:
         records = _by_specimen(values, names, others, table.name)
     else:
-        labels = [{header: cells[row] for header, cells in others.items() if header != ROW_NAMES} for row in range(n_rows)]
+        labels = [
+            {header: cells[row] for header, cells in others.items() if header != ROW_NAMES} for row in range(n_rows)
+        ]
         records = list(map(Record, names, values.reshape(n_rows, len(grid), -1), labels))
     records = [record for record in records if record.name or not np.isnan(record.points).all()]
     if len(records) > 1 and records[-1].name.lower() in _SUMMARIES:

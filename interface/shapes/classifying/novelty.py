@@ -65,7 +65,9 @@ class Novelty(Analysis):
         return {"novelty": (self.table, "Higher is more novel. The Bayesian score is the log odds of the probability.")}
 
     def _figures(self) -> Figures:
-        return {"scores": ("classes.novelty_figure", "Densities of each score, for held-out known specimens and new ones.")}
+        return {
+            "scores": ("classes.novelty_figure", "Densities of each score, for held-out known specimens and new ones.")
+        }
 
 
 class NoveltyTrial(Analysis):
@@ -94,7 +96,10 @@ class NoveltyTrial(Analysis):
 
 
 def _score(
-    known: Labelled, detectors: Sequence[str], prior: float, task: tuple[np.ndarray, np.ndarray, Sequence[np.ndarray], int]
+    known: Labelled,
+    detectors: Sequence[str],
+    prior: float,
+    task: tuple[np.ndarray, np.ndarray, Sequence[np.ndarray], int],
 ) -> list[pd.DataFrame]:
     """Train on some known specimens, and score the targets beside each set of unlabelled companions."""
     training, targets, companions, seed = task
@@ -103,7 +108,10 @@ def _score(
     fixed = {"bayesian": scorer("bayesian", cohort, labels, prior, seed)(new)} if "bayesian" in detectors else {}
     return [
         pd.DataFrame(
-            {n: fixed[n] if n in fixed else scorer(n, np.vstack([cohort, new[own]]), labels, prior, seed)(new) for n in detectors}
+            {
+                n: fixed[n] if n in fixed else scorer(n, np.vstack([cohort, new[own]]), labels, prior, seed)(new)
+                for n in detectors
+            }
         )
         for own in companions
     ]
@@ -148,8 +156,8 @@ def novelty_trial(
 ) -> NoveltyTrial:
     """How well each detector would find each group if it were unknown.
 
-    The other groups are split into five folds, so that known and novel specimens are both unseen. With a size of 6, each
-    novel specimen is scored with 5 others of its group in the collection. A size above a group's own is skipped.
+    The other groups are split into five folds, so that known and novel specimens are both unseen. With a size of 6,
+    each novel specimen is scored with 5 others of its group in the collection. A size above a group's is skipped.
     """
     shapes, chosen, names = as_shapes(shapes), fold_settings(cores, seed), read_detectors(detectors)
     known, [rng] = Labelled.of(shapes, group, "novelty"), chosen.generators(0, 1)
@@ -162,11 +170,15 @@ def novelty_trial(
     for code, level in enumerate(known.groups.categories):
         is_novel, fold = known.codes == code, specimen_folds(known.codes, rng)
         for number in np.unique(fold[~is_novel]).tolist():
-            targets = np.concatenate([rng.permutation(np.flatnonzero(is_novel)), np.flatnonzero((fold == number) & ~is_novel)])
+            targets = np.concatenate(
+                [rng.permutation(np.flatnonzero(is_novel)), np.flatnonzero((fold == number) & ~is_novel)]
+            )
             possible = [size for size in sorted(set(sizes)) if size <= counts[code]]
             companions = [np.arange(size - 1) for size in possible]
             tasks.append(((fold != number) & ~is_novel, known.points[targets], companions, int(rng.integers(2**32))))
-            cases.append([{"group": level, "size": size, "fold": number, "novel": is_novel[targets]} for size in possible])
+            cases.append(
+                [{"group": level, "size": size, "fold": number, "novel": is_novel[targets]} for size in possible]
+            )
     found = run_all(functools.partial(_score, known, names, PRIOR), tasks, cores=chosen.cores)
     pairs = (pair for own in zip(found, cases, strict=True) for pair in zip(*own, strict=True))
     scores = pd.concat([table.assign(**case)[case["size"] - 1 :] for table, case in pairs], ignore_index=True)

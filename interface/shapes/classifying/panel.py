@@ -152,7 +152,13 @@ class Classification(Analysis):
 
 
 def classify(
-    shapes: Any, group: str, *, panel: Panel = "all", species: str | None = None, seed: Seed = None, cores: int | None = None
+    shapes: Any,
+    group: str,
+    *,
+    panel: Panel = "all",
+    species: str | None = None,
+    seed: Seed = None,
+    cores: int | None = None,
 ) -> Classification:
     """Compare classifiers in five stratified folds. Alignment, sliding and components are learnt inside each.
 
@@ -173,4 +179,6 @@ def classify(
     if not results:
         raise InputError(" ".join(notes))
     held_out, fold = {name: own.probabilities for name, own in results.items()}, next(iter(results.values())).fold
-    return Classification(ClassificationRecord(shapes.noted(*notes), group, chosen, score_table(results), held_out, fold))
+    return Classification(
+        ClassificationRecord(shapes.noted(*notes), group, chosen, score_table(results), held_out, fold)
+    )

@@ -41,8 +41,8 @@ class Selection(Analysis):
     def _sentences(self) -> list[str]:
         counts, accuracy = self.runs.sum(), self.table["accuracy"]
         return [
-            f"Searches kept {counts.min()} to {counts.max()} of {len(self.runs)} points, and {self.runs.all(axis=1).sum()} "
-            f"were kept by all {len(counts)}. With the search repeated inside each fold, {accuracy.iloc[1]:.1%} of "
+            f"Searches kept {counts.min()} to {counts.max()} of {len(self.runs)} points, and all kept the same "
+            f"{self.runs.all(axis=1).sum()}. With the search repeated inside each fold, {accuracy.iloc[1]:.1%} of "
             f"held-out specimens are right, against {accuracy.iloc[0]:.1%} with every point. Very different sets often "
             "do equally well."
         ]
@@ -67,7 +67,11 @@ def select_landmarks(
     """Choose landmarks by a genetic algorithm, and score the whole procedure on specimens that it never saw."""
     if not all(isinstance(own, Integral) and own >= 2 for own in (population, generations)):
         raise InputError("`population` and `generations` must be whole numbers of at least 2.")
-    shapes, chosen, [(name, estimator), *_] = as_shapes(shapes), fold_settings(cores, seed), read_panel(classifier).items()
+    shapes, chosen, [(name, estimator), *_] = (
+        as_shapes(shapes),
+        fold_settings(cores, seed),
+        read_panel(classifier).items(),
+    )
     known, whole = Labelled.of(shapes, group), pipeline(shapes, name, estimator)
     selector = LandmarkSelector(population, generations, sliding=shapes.recipe.sliding, reflect=shapes.recipe.reflect)
     nested = make_pipeline(selector, Aligner(whole[0].pcs), estimator)
@@ -77,4 +81,6 @@ def select_landmarks(
         for number in range(_REPEATS)
     }
     index = pd.Index(np.arange(len(shapes.consensus)) + 1, name="point")
-    return Selection(SelectionRecord(shapes, chosen, pd.DataFrame(runs, index), score_table(results).rename_axis("points")))
+    return Selection(
+        SelectionRecord(shapes, chosen, pd.DataFrame(runs, index), score_table(results).rename_axis("points"))
+    )

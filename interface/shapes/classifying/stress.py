@@ -56,11 +56,12 @@ class Stress(Analysis):
         hulls, by_case = pairs["hull_accuracy"], pairs.groupby("case", sort=False)
         not_best = (by_case["hull_accuracy"].max() > by_case["hull_accuracy"].first()).sum()
         return [
-            f"Over {len(first)} cases, the share of specimens outside other groups' hulls runs from {hulls.min():.0%} to "
-            f"{hulls.max():.0%}, and the pair with most variance separates best in {len(first) - not_best}. In "
-            f"{(pairs['nearest_wrong'] > 0).sum()} of {len(pairs)} plots, some group's nearest is not its nearest in all "
-            f"dimensions. On the same cases, '{first.name}' assigns {first.min():.0%} to {first.max():.0%} of held-out "
-            "specimens rightly. Hulls are drawn around the very specimens that they judge, so they flatter small samples."
+            f"Over {len(first)} cases, the share of specimens outside other groups' hulls runs from "
+            f"{hulls.min():.0%} to {hulls.max():.0%}, and the pair with most variance separates best in "
+            f"{len(first) - not_best}. In {(pairs['nearest_wrong'] > 0).sum()} of {len(pairs)} plots, some group's "
+            f"nearest is not its nearest in all dimensions. In the same cases, '{first.name}' assigns "
+            f"{first.min():.0%} to {first.max():.0%} of held-out specimens rightly. Hulls are drawn around the very "
+            "specimens that they judge, so they flatter small samples."
         ]
 
     def _tables(self) -> Tables:
@@ -76,7 +77,10 @@ class Stress(Analysis):
 
     def _figures(self) -> Figures:
         return {
-            "accuracy": ("classes.stress_figure", "Hull accuracy against variance explained, and beside the classifiers."),
+            "accuracy": (
+                "classes.stress_figure",
+                "Hull accuracy against variance explained, and beside the classifiers.",
+            ),
             "hulls": ("classes.cases_figure", "The first two components in each case."),
         }
 
@@ -136,7 +140,9 @@ def stress(
     """
     shapes, chosen, estimators = as_shapes(shapes), fold_settings(cores, seed), read_panel(panel)
     given = _default_removals(Labelled.of(shapes, group), chosen.generators(0, 1)[0]) if removals is None else removals
-    if not isinstance(given, Mapping) or not all(isinstance(own, Mapping) and set(own) <= set(_KINDS) for own in given.values()):
+    if not isinstance(given, Mapping) or not all(
+        isinstance(own, Mapping) and set(own) <= set(_KINDS) for own in given.values()
+    ):
         raise InputError(f"`removals` maps each case's name to what it removes: any of {listing(_KINDS)}.")
     if not isinstance(pcs, Integral) or not 2 <= pcs <= 10:
         raise InputError(f"`pcs` must be a whole number from 2 to 10, not {pcs!r}.")
@@ -152,7 +158,11 @@ def stress(
             own = _without(shapes, group, removal)
         results, remarks = Labelled.of(own, group).compare(estimators, chosen)
         notes += [f"In the case '{case}', {remark}" for remark in remarks]
-        accuracies[case], pca, groups = {name: result.accuracy for name, result in results.items()}, own.pca(), own.groups(group)
+        accuracies[case], pca, groups = (
+            {name: result.accuracy for name, result in results.items()},
+            own.pca(),
+            own.groups(group),
+        )
         levels, values = list(groups.categories), pca.scores.to_numpy()
         scores[case], overall = pca.scores.iloc[:, :pcs], _nearest(values, groups, levels)
         for pair in itertools.combinations(scores[case].columns, 2):

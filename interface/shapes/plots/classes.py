@@ -19,7 +19,9 @@ _MOST_EMBEDDED, _PIXELS = 1000, 240
 def confusion_figure(record: Any, new: NewFigure) -> Figure:
     groups, shown = record.shapes.groups(record.group).dropna(), list(record.held_out.items())[:3]
     figure = titled(new, [], 2.6 * len(shown) + 1.7, 4.2)
-    for place, (axes, (name, found)) in enumerate(zip(figure.subplots(1, len(shown), squeeze=False)[0], shown, strict=True)):
+    for place, (axes, (name, found)) in enumerate(
+        zip(figure.subplots(1, len(shown), squeeze=False)[0], shown, strict=True)
+    ):
         draw_confusion(axes, confusion_table(groups.codes, found.to_numpy().argmax(axis=1), list(found)))
         axes.set_title(f"{plain(name)}: {record.table['accuracy'][name]:.0%}", fontsize=9)
         if place:
@@ -37,14 +39,22 @@ def regions_figure(record: Any, new: NewFigure) -> Figure:
     embedding = TSNE(perplexity=min(30, (len(rows) - 1) / 3), max_iter=500, random_state=record.settings.seed % 2**32)
     points, known = embedding.fit_transform(scores / scores[:, 0].std()), groups.codes >= 0
     calls = found.loc[shapes.table.index[rows[known]]].to_numpy().argmax(axis=1)
-    low, high = (points.mean(axis=0) + 1.1 * (own - points.mean(axis=0)) for own in (points.min(axis=0), points.max(axis=0)))
+    low, high = (
+        points.mean(axis=0) + 1.1 * (own - points.mean(axis=0)) for own in (points.min(axis=0), points.max(axis=0))
+    )
     grid = np.stack(np.meshgrid(*np.linspace(low, high, _PIXELS).T), axis=-1)
     tints = to_rgba_array([colour_of(code) for code in range(len(groups.categories))], 0.18)
     figure = titled(new, [], 6, 5.4)
     axes = figure.subplots()
-    axes.imshow(tints[calls[KDTree(points[known]).query(grid)[1]]], origin="lower", extent=(low[0], high[0], low[1], high[1]), aspect="auto")
+    axes.imshow(
+        tints[calls[KDTree(points[known]).query(grid)[1]]],
+        origin="lower",
+        extent=(low[0], high[0], low[1], high[1]),
+        aspect="auto",
+    )
     draw_groups(axes, points, groups, hulls=False)
-    axes.scatter(*points[known][calls != groups.codes[known]].T, s=90, facecolor="none", edgecolor=INK, linewidths=0.8)
+    x, y = points[known][calls != groups.codes[known]].T
+    axes.scatter(x, y, s=90, facecolor="none", edgecolor=INK, linewidths=0.8)
     axes.set(xticks=[], yticks=[], title=f"t-SNE, with the calls of {plain(name)}")
     add_legend(figure, groups.categories)
     return figure
@@ -55,9 +65,11 @@ def selection_figure(record: Any, new: NewFigure) -> Figure:
     figure, [own] = panels(new, ["Chosen points"], shapes.consensus.shape[1], [])
     for axes, view in own:
         draw_form(axes, shapes.consensus[:, view], shapes.wireframe, FAINT)
-        axes.scatter(*shapes.consensus[:, view].T, s=120 * share, color=BLUE, zorder=4)
+        axes.scatter(shapes.consensus[:, view[0]], shapes.consensus[:, view[1]], s=120 * share, color=BLUE, zorder=4)
         for place in np.flatnonzero(share >= 0.5).tolist():
-            axes.annotate(str(place + 1), shapes.consensus[place, view], xytext=(6, 5), textcoords="offset points", fontsize=7)
+            axes.annotate(
+                str(place + 1), shapes.consensus[place, view], xytext=(6, 5), textcoords="offset points", fontsize=7
+            )
     return figure
 
 
@@ -106,7 +118,9 @@ def stress_figure(record: Any, new: NewFigure) -> Figure:
     rows = [cases.index(case) for case in pairs.index.get_level_values("case")]
     beside.scatter(pairs["hull_accuracy"], rows, color=GREY, marker="|", s=90, label="hulls, by pair")
     for code, (name, accuracy) in enumerate(record.classifiers.items()):
-        beside.scatter(accuracy, np.arange(len(cases)) + 0.07 * (code - 2), color=colour_of(code), s=16, label=plain(name))
+        beside.scatter(
+            accuracy, np.arange(len(cases)) + 0.07 * (code - 2), color=colour_of(code), s=16, label=plain(name)
+        )
     beside.set_yticks(range(len(cases)), [plain(case, 30) for case in cases])
     beside.set(xlabel="Accuracy", xlim=(0, 1.02), ylim=(len(cases) - 0.4, -0.6))
     figure.legend(loc="outside lower center", ncols=6, frameon=False, fontsize=8)
@@ -122,6 +136,9 @@ def cases_figure(record: Any, new: NewFigure) -> Figure:
     for place, (case, scores) in enumerate(shown):
         axes, first = figure.add_subplot(rows, 3, place + 1), record.pairs.xs(case).iloc[0]
         draw_groups(axes, scores.to_numpy()[:, :2], groups[record.shapes.table.index.get_indexer(scores.index)])
-        axes.set_title(f"{plain(case, 30)}\n{first['variance']:.0%} of variance, hull accuracy {first['hull_accuracy']:.0%}", fontsize=8)
+        axes.set_title(
+            f"{plain(case, 30)}\n{first['variance']:.0%} of variance, hull accuracy {first['hull_accuracy']:.0%}",
+            fontsize=8,
+        )
     add_legend(figure, groups.categories)
     return figure

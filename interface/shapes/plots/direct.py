@@ -16,7 +16,12 @@ from phylocause.shapes.plots.spaces import groups_of, hull_figure
 
 def _change(style: str, reference: Any, target: Any, wireframe: Any, magnify: float, title: str) -> Figure:
     start, end = np.asarray(reference, float), np.asarray(target, float)
-    if start.shape != end.shape or start.ndim != 2 or start.shape[1] not in (2, 3) or not np.isfinite(start + end).all():
+    if (
+        start.shape != end.shape
+        or start.ndim != 2
+        or start.shape[1] not in (2, 3)
+        or not np.isfinite(start + end).all()
+    ):
         raise InputError("Give two whole, aligned shapes as [point, axis], such as shapes.consensus and a specimen.")
     wires = point_indices(np.reshape([] if wireframe is None else wireframe, (-1, 2)), len(start), "wireframe") + 1
     return change_figure(pyplot.figure, start, {title: end - start}, wires, style=style, magnify=magnify)

@@ -18,7 +18,9 @@ _NO_WIRES = np.zeros((0, 2), int)
 _VISIBLE = 0.08
 
 
-def panels(new: NewFigure, titles: list[str], n_axes: int, problems: list[str]) -> tuple[Figure, list[list[tuple[Axes, list[int]]]]]:
+def panels(
+    new: NewFigure, titles: list[str], n_axes: int, problems: list[str]
+) -> tuple[Figure, list[list[tuple[Axes, list[int]]]]]:
     """For each title, its axes and the two coordinates that each shows."""
     views = [[0, 1]] if n_axes == 2 else [[0, 1], [0, 2]]
     count = len(titles) * len(views)
@@ -29,7 +31,9 @@ def panels(new: NewFigure, titles: list[str], n_axes: int, problems: list[str]) 
         axes, view = figure.add_subplot(rows, columns, place + 1), views[place % len(views)]
         axes.set(aspect="equal")
         axes.set_axis_off()
-        axes.set_title(plain(titles[place // len(views)], 44) + (f"\naxes 1 and {view[1] + 1}" * (n_axes == 3)), fontsize=8.5)
+        axes.set_title(
+            plain(titles[place // len(views)], 44) + (f"\naxes 1 and {view[1] + 1}" * (n_axes == 3)), fontsize=8.5
+        )
         found.append((axes, view))
     return figure, [found[start : start + len(views)] for start in range(0, count, len(views))]
 
@@ -42,7 +46,10 @@ def draw_form(axes: Axes, points: np.ndarray, wireframe: np.ndarray, colour: str
 def _draw_grid(axes: Axes, reference: np.ndarray, target: np.ndarray, view: list[int]) -> None:
     low, high = reference[:, view].min(axis=0), reference[:, view].max(axis=0)
     cell = (high - low).max() / (_GRID_LINES - 3)
-    ticks = [(a + b) / 2 + cell * (np.arange(n := int(np.ceil((b - a) / cell)) + 3) - (n - 1) / 2) for a, b in zip(low, high, strict=True)]
+    ticks = [
+        (a + b) / 2 + cell * (np.arange(n := int(np.ceil((b - a) / cell)) + 3) - (n - 1) / 2)
+        for a, b in zip(low, high, strict=True)
+    ]
     lines = np.tile(reference.mean(axis=0), (len(ticks[0]) + len(ticks[1]), _ALONG_LINE, 1))
     for fixed, own in enumerate(np.split(lines, [len(ticks[0])])):
         own[..., view[fixed]] = ticks[fixed][:, None]
@@ -63,7 +70,9 @@ def change_figure(
 ) -> Figure:
     """By default, small changes are magnified alike, and the titles say so."""
     changes = dict(list(changes.items())[:MOST_PANELS])
-    longest = max(float(np.linalg.norm(change)) for change in changes.values()) / float(np.linalg.norm(reference - reference.mean(axis=0)))
+    longest = max(float(np.linalg.norm(change)) for change in changes.values()) / float(
+        np.linalg.norm(reference - reference.mean(axis=0))
+    )
     factor = magnify or int(np.clip(_VISIBLE // max(longest, 1e-9), 1, 20))
     titles = [name + f" (\N{MULTIPLICATION SIGN}{factor:g})" * (factor != 1) for name in changes]
     figure, places = panels(new, titles, reference.shape[1], problems or [])
@@ -87,7 +96,9 @@ def change_figure(
 def aligned_figure(record: Any, new: NewFigure) -> Figure:
     shapes = record.shapes
     figure, [own] = panels(new, ["Aligned points"], shapes.consensus.shape[1], [])
-    cloud = shapes.coordinates[:: shapes.coordinates[..., 0].size // _MOST_POINTS_DRAWN + 1].reshape(-1, shapes.consensus.shape[1])
+    cloud = shapes.coordinates[:: shapes.coordinates[..., 0].size // _MOST_POINTS_DRAWN + 1].reshape(
+        -1, shapes.consensus.shape[1]
+    )
     for axes, view in own:
         axes.scatter(*cloud[:, view].T, color=FAINT, **dots(len(cloud)))
         draw_form(axes, shapes.consensus[:, view], shapes.wireframe, BLUE)

@@ -41,19 +41,23 @@ def draw_groups(axes: Axes, points: np.ndarray, groups: pd.Categorical, *, hulls
 
 def add_legend(figure: Figure, levels: Sequence[str] | pd.Index) -> None:
     if 0 < len(levels) <= _MOST_IN_LEGEND:
-        marks = [Line2D([], [], color=colour_of(code), marker=_marker_of(code), linestyle="") for code in range(len(levels))]
+        marks = [
+            Line2D([], [], color=colour_of(code), marker=_marker_of(code), linestyle="") for code in range(len(levels))
+        ]
         names = [plain(level.replace("_", " "), 30) for level in levels]
         figure.legend(marks, names, loc="outside lower center", ncols=min(len(levels), 3), frameon=False, fontsize=8)
 
 
 def draw_pair(axes: Axes, ordination: Ordination, pair: Sequence[int], groups: pd.Categorical) -> None:
     draw_groups(axes, ordination.scores.to_numpy()[:, list(pair)], groups)
-    for label, place in zip((axes.set_xlabel, axes.set_ylabel), pair, strict=True):
-        label(f"PC{place + 1} ({ordination.proportions[place]:.0%})", fontsize=8.5)
+    for axis, place in zip((axes.xaxis, axes.yaxis), pair, strict=True):
+        axis.set_label_text(f"PC{place + 1} ({ordination.proportions[place]:.0%})", fontsize=8.5)
     axes.set_aspect("equal", "datalim")
 
 
-def hull_figure(new: NewFigure, ordination: Ordination, groups: pd.Categorical, pairs: Sequence[Sequence[int]]) -> Figure:
+def hull_figure(
+    new: NewFigure, ordination: Ordination, groups: pd.Categorical, pairs: Sequence[Sequence[int]]
+) -> Figure:
     figure = titled(new, [], max(3.2 * len(pairs), 5), 3.6 if len(pairs) > 1 else 4.4)
     for axes, pair in zip(figure.subplots(1, len(pairs), squeeze=False)[0], pairs, strict=True):
         draw_pair(axes, ordination, pair, groups)

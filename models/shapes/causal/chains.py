@@ -87,7 +87,9 @@ class ShapeChains(Chains[Draws]):
             np.zeros(count),
             np.zeros((count, len(self.bounds) - 1)),
         )
-        run_shape_chain(self.problem._replace(priors=self.problem.priors.for_thread()), chain, self.tuning, thinning, out, rng)
+        run_shape_chain(
+            self.problem._replace(priors=self.problem.priors.for_thread()), chain, self.tuning, thinning, out, rng
+        )
         return out._replace(events=sparse_rows(out.events, numbers.start))
 
     def _collect(self, runs: list[Any], thinning: int) -> Draws:

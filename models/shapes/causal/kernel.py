@@ -14,7 +14,7 @@ from phylocause.graphs.layout import Branches
 from phylocause.inference.densities import NONE, Priors, log_prior, scalar
 from phylocause.inference.gaussian.events import pick_slide
 from phylocause.inference.gaussian.vectors import INSIDE, OUTSIDE, gather, scatter
-from phylocause.inference.jit import as_index, inline, kernel
+from phylocause.inference.jit import as_flag, as_index, inline, kernel
 from phylocause.inference.samplers import Tuning, block_sampler
 from phylocause.models.shapes.causal.spec import FIXED_SHRINKAGE
 
@@ -90,7 +90,9 @@ def _pass(problem: Problem, chain: Chain, k: int, with_factor: bool) -> float:
         if j >= m:
             stretch[j] = 1.0 / (math.sqrt(shrinkage) * sigma)
         else:
-            stretch[j] = problem.prior_sds[first + j] / sigma if node[SCALES] == NONE else scalar(priors, u, node[SCALES] + j)
+            stretch[j] = (
+                problem.prior_sds[first + j] / sigma if node[SCALES] == NONE else scalar(priors, u, node[SCALES] + j)
+            )
     gram, factor, scattered = np.dot(contrasts.T, contrasts), chain.factors[first:], 0.0
     for a in range(width):
         for b in range(a + 1):
@@ -155,7 +157,7 @@ def _toggle(problem: Problem, chain: Chain, branch: int, commit: bool) -> float:
                     gap[b] -= lead / before * factor[b, a]
                     factor[b, a] = (factor[b, a] * after / before) + weight * lead / after * gap[b]
                 weight *= (before / after) ** 2
-            _pass(problem, chain, k, np.bool_(False))
+            _pass(problem, chain, k, as_flag(False))
         else:
             among_predictors, everywhere = _solve(factor, gap, node[PREDICTORS])
             rows, whole = math.log1p(weight * among_predictors), math.log1p(weight * everywhere)
@@ -167,7 +169,7 @@ def _toggle(problem: Problem, chain: Chain, branch: int, commit: bool) -> float:
 @kernel
 def _sweep(problem: Problem, chain: Chain, rng: np.random.Generator) -> None:
     """Draw each event from its exact conditional, and offer to slide events between neighbouring branches."""
-    branches, events, yes, no = problem.branches, chain.events, np.bool_(True), np.bool_(False)
+    branches, events, yes, no = problem.branches, chain.events, as_flag(True), as_flag(False)
     for k in range(len(problem.nodes)):
         _pass(problem, chain, k, yes)
         _pass(problem, chain, k, no)
@@ -203,14 +205,16 @@ def _block_density(problem: Problem, chain: Chain, block: int, refresh: bool) ->
         has_events |= event > 0
     for k in range(count):
         is_read = k == block or (block == count and has_events and problem.nodes[k, JUMPS] > 0)
-        chain.likelihoods[_TRIED, k] = _pass(problem, chain, k, refresh) if is_read and refresh else chain.likelihoods[_KEPT, k]
+        chain.likelihoods[_TRIED, k] = (
+            _pass(problem, chain, k, refresh) if is_read and refresh else chain.likelihoods[_KEPT, k]
+        )
         total += chain.likelihoods[_TRIED, k]
     return total if total < math.inf else -math.inf
 
 
 @kernel
 def _fresh_density(context: tuple[Problem, Chain, int]) -> float:
-    return _block_density(context[0], context[1], context[2], np.bool_(True))
+    return _block_density(context[0], context[1], context[2], as_flag(True))
 
 
 _metropolis, _slices = block_sampler(_fresh_density)
@@ -239,15 +243,21 @@ def _record(problem: Problem, chain: Chain, k: int, out: np.ndarray, rng: np.ran
 
 
 @kernel
-def run_shape_chain(problem: Problem, chain: Chain, tuning: Tuning, thinning: int, out: Output, rng: np.random.Generator) -> None:
+def run_shape_chain(
+    problem: Problem, chain: Chain, tuning: Tuning, thinning: int, out: Output, rng: np.random.Generator
+) -> None:
     count, blocks, spare = len(problem.nodes), problem.blocks, np.empty((2, len(chain.u)))
     for k in range(count):
-        chain.likelihoods[_KEPT, k] = _pass(problem, chain, k, np.bool_(True))
+        chain.likelihoods[_KEPT, k] = _pass(problem, chain, k, as_flag(True))
     for iteration in range(len(out.u) * thinning):
         draw = iteration // thinning
         for block in range(len(blocks) - 1):
-            u, context, factor = chain.u[blocks[block] : blocks[block + 1]], (problem, chain, block), tuning.factor[block]
-            current = _block_density(problem, chain, block, np.bool_(False))
+            u, context, factor = (
+                chain.u[blocks[block] : blocks[block + 1]],
+                (problem, chain, block),
+                tuning.factor[block],
+            )
+            current = _block_density(problem, chain, block, as_flag(False))
             current, moved = _metropolis(context, u, spare, tuning.centre[blocks[block] :], factor, current, rng)
             out.accepted[draw, block] += moved
             if rng.random() < tuning.slice_chance[block]:
@@ -258,7 +268,7 @@ def run_shape_chain(problem: Problem, chain: Chain, tuning: Tuning, thinning: in
         if has_events:
             _sweep(problem, chain, rng)
         for k in range(count if is_kept or has_events else 0):
-            chain.likelihoods[_KEPT, k] = _pass(problem, chain, k, np.bool_(True))
+            chain.likelihoods[_KEPT, k] = _pass(problem, chain, k, as_flag(True))
             if is_kept:
                 _record(problem, chain, k, out.effects[draw, done:], rng)
                 done += problem.nodes[k, PREDICTORS]

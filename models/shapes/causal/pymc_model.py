@@ -36,7 +36,10 @@ def build_pymc(spec: ShapeSpec) -> pm.Model:
             factor = pt.linalg.cholesky(pt.as_tensor(paths * steps) @ paths.T)
             white = pt.linalg.solve_triangular(factor, node.columns[1:] - node.columns[0], lower=True)
             scales = [own[scale.key] for scale in node.scales] if node.means else node.prior_sds / value["sigma"]
-            shrinkage, widths = value.get("shrinkage", np.float64(FIXED_SHRINKAGE)), (len(node.predictors), len(node.response.axes))
+            shrinkage, widths = (
+                value.get("shrinkage", np.float64(FIXED_SHRINKAGE)),
+                (len(node.predictors), len(node.response.axes)),
+            )
             rows, q = 2 * pt.log(pt.diagonal(factor)).sum(), node.response.dimension
             density = pymc_density(white.T @ white, rows, n - 1, q, shrinkage, value["sigma"], scales, widths)
             pm.Potential(variable_name(node.name), density)

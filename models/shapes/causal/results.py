@@ -112,8 +112,12 @@ def _evidence(draws: Draws, place: int, node: Node, j: int) -> tuple[float, floa
         scale, weights = np.exp(grid), prior_density(node.scales[j], grid)
         weights -= log_sum(weights)
     rows, whole = np.log1p(scale**2 * information.clip(0)), np.log1p(scale**2 * left.clip(0))
-    gains = log_sum(weights - q / 2 * rows + (shrinkage + q + len(draws.spec.layout.tips) - 2) / 2 * (rows - whole), axis=1)
-    return float(_tail(draws.spec, node, shrinkage, left / information).mean()), math.log(len(gains)) - float(log_sum(-gains))
+    gains = log_sum(
+        weights - q / 2 * rows + (shrinkage + q + len(draws.spec.layout.tips) - 2) / 2 * (rows - whole), axis=1
+    )
+    return float(_tail(draws.spec, node, shrinkage, left / information).mean()), math.log(len(gains)) - float(
+        log_sum(-gains)
+    )
 
 
 def _findings(draws: Draws, diagnostics: pd.DataFrame) -> Findings:
@@ -134,7 +138,7 @@ def _findings(draws: Draws, diagnostics: pd.DataFrame) -> Findings:
 
 
 def _replicates(states: list[_State], node: Node, j: int) -> tuple[float, tuple[int, ...]]:
-    """As for a single trait: a level's least number of changes, or the effective number of branches of a measurement."""
+    """A level's least number of changes, or a measurement's effective number of branches."""
     spec, predictor, counts = states[0].spec, node.predictors[j], []
     layout, branches = spec.layout, spec.layout.branches
     if predictor.indicators:
@@ -181,7 +185,9 @@ def _most_telling(states: list[_State], node: Node, j: int) -> int:
     return int(layout.row[np.argmax(np.where(layout.branches.share > 0, total, -np.inf))])
 
 
-def _judge(states: list[_State], node: Node, j: int, tails: Sequence[float], probability: np.ndarray) -> tuple[float, Judgement]:
+def _judge(
+    states: list[_State], node: Node, j: int, tails: Sequence[float], probability: np.ndarray
+) -> tuple[float, Judgement]:
     """`tails` are the probabilities at zero with events allowed, and without."""
     count, changed = _replicates(states, node, j)
     is_found, is_found_ordinarily = (bool(tail < _LEVEL) for tail in tails)
@@ -202,7 +208,9 @@ def _judge(states: list[_State], node: Node, j: int, tails: Sequence[float], pro
         return count, Judgement(Verdict.UNSUPPORTED, "one branch", (branch,))
     suspects = [row for row in np.argsort(-probability).tolist() if probability[row] > LIKELY]
     if is_found_ordinarily and suspects and tail(suspects) < _LEVEL:
-        return count, Judgement(Verdict.SINGULAR, "event", (min(suspects[:_MOST_SUSPECTS], key=lambda row: tail([row])),))
+        return count, Judgement(
+            Verdict.SINGULAR, "event", (min(suspects[:_MOST_SUSPECTS], key=lambda row: tail([row])),)
+        )
     return count, Judgement(Verdict.UNSUPPORTED)
 
 
@@ -211,7 +219,9 @@ def fit_shapes(spec: ShapeSpec, settings: Settings, progress: Progress) -> Outco
     settings = dataclasses.replace(settings, max_thinning=settings.max_thinning or _MOST_THINNING)
     for purpose, own in enumerate([spec, spec.without_events()] if spec.shared else [spec]):
         chains = ShapeChains(own, settings.generators(purpose, settings.chains), settings.cores)
-        draws, diagnostics = chains.converge(len(layout.tips), settings, progress, ("Sampling", "Without events")[purpose], 1)
+        draws, diagnostics = chains.converge(
+            len(layout.tips), settings, progress, ("Sampling", "Without events")[purpose], 1
+        )
         runs.append((draws, _findings(draws, diagnostics.table)))
         problems += [f"without events, {problem}" if purpose else problem for problem in diagnostics.problems]
     (draws, main), ordinary = runs[0], runs[-1][1]

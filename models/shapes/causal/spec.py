@@ -5,6 +5,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from types import SimpleNamespace
 from typing import Any
 
 import networkx as nx
@@ -80,7 +81,9 @@ class ShapeSpec:
         return {f"{p.name} -> {node.name}": (node, j) for node in self.nodes for j, p in enumerate(node.predictors)}
 
     def without_events(self) -> "ShapeSpec":
-        return dataclasses.replace(self, nodes=tuple(dataclasses.replace(n, jumps=False) for n in self.nodes), shared=())
+        return dataclasses.replace(
+            self, nodes=tuple(dataclasses.replace(n, jumps=False) for n in self.nodes), shared=()
+        )
 
 
 def specify_shapes(graph: nx.DiGraph, whole: Study, priors: Mapping[str, Any] | None) -> ShapeSpec:
@@ -118,13 +121,17 @@ def specify_shapes(graph: nx.DiGraph, whole: Study, priors: Mapping[str, Any] | 
         return dataclasses.replace(parameter, prior=given.get(parameter.key, parameter.prior))
 
     nodes = [
-        dataclasses.replace(n, scalars={key: chosen(p) for key, p in n.scalars.items()}, scales=tuple(map(chosen, n.scales)))
+        dataclasses.replace(
+            n, scalars={key: chosen(p) for key, p in n.scalars.items()}, scales=tuple(map(chosen, n.scales))
+        )
         for n in nodes
     ]
     return ShapeSpec(graph, study, layout, tuple(nodes), tuple(map(chosen, shared)), given, tuple(notes))
 
 
-def _node(graph: nx.DiGraph, layout: Layout, name: str, variables: Mapping[str, Variable], means: SpeciesMeans | None) -> Node:
+def _node(
+    graph: nx.DiGraph, layout: Layout, name: str, variables: Mapping[str, Variable], means: SpeciesMeans | None
+) -> Node:
     options = graph.nodes[name]
     process, jumps = find_process(options.get("process", "lambda")), options.get("events", True)
     if process.name not in PROCESSES:
@@ -138,10 +145,9 @@ def _node(graph: nx.DiGraph, layout: Layout, name: str, variables: Mapping[str, 
         response, change = Reduced.of(means.flat, means.dimension), 1.0
         scalars = list(covariance_parameters(name, response.scale * unit))
         # What `check_design` reads of an outcome. Any one direction of the shape will do.
-        blend = response.scores.sum(axis=1)
-        trait = Continuous(name, name, None, 0.0, 1.0, *[np.zeros(0)] * 2, blend, (), *[np.zeros(0)] * 2)
+        trait: Any = SimpleNamespace(name=name, value=response.scores.sum(axis=1), observed=means.counts > 0)
     else:
-        trait = variables[name]  # type: ignore[assignment]
+        trait = variables[name]
         response, change = Reduced(trait.value[:, None], np.eye(1), trait.scale, 1), contrast_scale(layout, trait.value)
         unit *= trait.scale
         scalars = [Parameter("sigma", name, Prior("HalfNormal", (0.0, 2 * unit)), LOG, unit, start=0.7)]
@@ -154,7 +160,16 @@ def _node(graph: nx.DiGraph, layout: Layout, name: str, variables: Mapping[str, 
     products = [np.prod([cause.value for cause in predictor.continuous], axis=0) for predictor in predictors]
     sds = np.array([change / contrast_scale(layout, own) if own.ndim else 1.0 for own in products])
     scales = [
-        Parameter("effect_scale", f"{p.name} -> {name}", Prior("HalfNormal", (0.0, sd / p.scale)), LOG, 1 / p.scale, start=sd / 3)
+        Parameter(
+            "effect_scale",
+            f"{p.name} -> {name}",
+            Prior("HalfNormal", (0.0, sd / p.scale)),
+            LOG,
+            1 / p.scale,
+            start=sd / 3,
+        )
         for p, sd in zip(predictors, sds.tolist(), strict=True)
     ] * bool(means)
-    return Node(name, response, means, process, bool(jumps), tuple(predictors), sds, {p.name: p for p in scalars}, tuple(scales))
+    return Node(
+        name, response, means, process, bool(jumps), tuple(predictors), sds, {p.name: p for p in scalars}, tuple(scales)
+    )

@@ -124,7 +124,11 @@ def canonical_variates(given: Any, group: str, pcs: int | None) -> CvaRecord:
     eigenvalues, axes = values[:count] ** 2, with_fixed_signs(axes[:count])
     wilks = float(np.prod(1 / (1 + eigenvalues)))
     chi2, chi2_df = (len(shapes) - 1 - (q + len(levels)) / 2) * np.log1p(eigenvalues).sum(), q * (len(levels) - 1)
-    test = wilks_test(wilks, q, len(levels) - 1, df) | {"chi2": chi2, "chi2_df": chi2_df, "p_chi2": chdtrc(chi2_df, chi2)}
+    test = wilks_test(wilks, q, len(levels) - 1, df) | {
+        "chi2": chi2,
+        "chi2_df": chi2_df,
+        "p_chi2": chdtrc(chi2_df, chi2),
+    }
 
     # Leaving a specimen out moves its group's mean, and takes one outer product from the scatter.
     residuals, inflation = white - centres[codes], (counts / (counts - 1))[codes]

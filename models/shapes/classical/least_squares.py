@@ -51,7 +51,7 @@ def p_value(observed: np.ndarray | float, null: list[np.ndarray]) -> np.ndarray:
 
 
 def basic_interval(observed: np.ndarray, resampled: list[np.ndarray]) -> np.ndarray:
-    """The estimate less its bias, and the basic 95% interval. Sums of squares are biased upwards, so percentiles fail."""
+    """The estimate less its bias, and the basic 95% interval. Percentiles would double the bias."""
     if not resampled:
         return np.full((3, *np.shape(observed)), np.nan)
     values = np.concatenate(resampled)
@@ -78,7 +78,9 @@ def choose_pcs(wanted: int | None, rank: int, df_error: int, room: float = 1.0) 
             f"{count} principal components. Choose another number with pcs=."
         ]
     if not isinstance(wanted, Integral) or not 1 <= wanted <= min(rank, df_error):
-        raise InputError(f"`pcs` must be a whole number from 1 to {min(rank, df_error)} for these data, not {wanted!r}.")
+        raise InputError(
+            f"`pcs` must be a whole number from 1 to {min(rank, df_error)} for these data, not {wanted!r}."
+        )
     return int(wanted), []
 
 
@@ -166,4 +168,6 @@ class LinearFit:
         squares = ((mixing @ effects) ** 2).sum(axis=1)
         table = np.sqrt([squares, *basic_interval(squares, lengths)]).T
         share = (effects[first:] ** 2).sum() / (self.residuals(first) ** 2).sum()
-        return pd.DataFrame(table, columns=["length", "corrected", "low", "high"]), basic_interval(share, shares).clip(0, 1)
+        return pd.DataFrame(table, columns=["length", "corrected", "low", "high"]), basic_interval(share, shares).clip(
+            0, 1
+        )

@@ -56,15 +56,19 @@ def _times_covariance(means: SpeciesMeans, values: np.ndarray) -> np.ndarray:
     return steps.cumsum(axis=0)[:-1] * layout.height
 
 
-def regress_on_tree(study: Study, formula: str, response: Response, pcs: int | None, resampling: Resampling) -> RegressionRecord:
+def regress_on_tree(
+    study: Study, formula: str, response: Response, pcs: int | None, resampling: Resampling
+) -> RegressionRecord:
     terms = read_terms(formula)
     names = list(dict.fromkeys(name for term in terms for name in term))
     study, means, notes = _prepare(study, response, names)
     variables: dict[str, Any] = {}
     for name in names:
         own = read_variable(study, means.layout, name)
-        is_factor = isinstance(own, Factor)
-        variables[name] = pd.Categorical.from_codes(own.value.astype(int), own.levels) if is_factor else own.in_units(own.value)  # type: ignore[union-attr]
+        if isinstance(own, Factor):
+            variables[name] = pd.Categorical.from_codes(own.value.astype(int), own.levels)
+        else:
+            variables[name] = own.in_units(own.value)
     design, components = build_design(terms, variables), pca(means.values, means.index)
     (x, x_root), (y, y_root) = _contrasts(means, design.matrix[:, 1:]), _contrasts(means, components.scores.to_numpy())
     spans = {name: slice(span.start - 1, span.stop - 1) for name, span in design.terms.items()}
@@ -104,7 +108,9 @@ def signal(study: Study, response: Response, resampling: Resampling) -> SignalRe
 
     [rng], [observed] = resampling.settings.generators(0, 1), statistic(np.arange(n)[None])
     null = [statistic(shuffles(n, count, rng)) for count in batches(resampling.permutations, 4 * scores.size)]
-    return SignalRecord(float(observed), float(p_value(observed, null)), np.concatenate([[], *null]), n, resampling, tuple(notes))
+    return SignalRecord(
+        float(observed), float(p_value(observed, null)), np.concatenate([[], *null]), n, resampling, tuple(notes)
+    )
 
 
 def phylogenetic_pca(study: Study, response: Response = "shape") -> Ordination:

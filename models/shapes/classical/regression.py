@@ -70,7 +70,9 @@ class Problem:
     fit: LinearFit
 
     @classmethod
-    def of(cls, shapes: Shapes, terms: list[Term], variables: Mapping[str, Any], coding: str = "treatment") -> "Problem":
+    def of(
+        cls, shapes: Shapes, terms: list[Term], variables: Mapping[str, Any], coding: str = "treatment"
+    ) -> "Problem":
         shapes, kept = complete_rows(shapes, variables)
         design, pca = build_design(terms, kept, coding), shapes.pca()
         if not len(pca.variances):
@@ -82,7 +84,9 @@ class Problem:
         """Combinations of coefficients, as changes of shape."""
         return np.tensordot(contrasts @ self.fit.solver @ self.fit.response, self.pca.components, 1)
 
-    def record(self, pcs: int | None, resampling: Resampling, extra: np.ndarray | None = None) -> tuple[RegressionRecord, pd.DataFrame]:
+    def record(
+        self, pcs: int | None, resampling: Resampling, extra: np.ndarray | None = None
+    ) -> tuple[RegressionRecord, pd.DataFrame]:
         """Also the lengths of any extra combinations of coefficients."""
         count, notes = choose_pcs(pcs, len(self.pca.variances), self.fit.df_error)
         shapes, names = self.shapes.noted(*notes), self.design.names
@@ -94,7 +98,10 @@ class Problem:
         coefficients = self.vectors(each)
         coefficients[0] += self.pca.mean
         points = scored(self.variables, shapes.coordinates - self.pca.mean, coefficients[1], shapes.table.index)
-        own, more = lengths[: len(names) - 1].set_axis(pd.Index(names[1:], name="coefficient")), lengths[len(names) - 1 :]
+        own, more = (
+            lengths[: len(names) - 1].set_axis(pd.Index(names[1:], name="coefficient")),
+            lengths[len(names) - 1 :],
+        )
         explained = share_explained(table, shares)
         parts = (table, own, coefficients, explained, points, shapes.consensus, count, resampling, shapes.notes)
         return RegressionRecord(shapes, *parts), more
@@ -170,7 +177,11 @@ def compare_slopes(given: Any, group: str, x: str, pcs: int | None, resampling: 
 
 
 def standardize(
-    shapes: Any, group: str | None = None, *, size: float | Mapping[str, float] | str | None = None, common: bool = False
+    shapes: Any,
+    group: str | None = None,
+    *,
+    size: float | Mapping[str, float] | str | None = None,
+    common: bool = False,
 ) -> Shapes:
     """Each specimen's residual, added to the shape that its group's regression on log size predicts at one size.
 
@@ -192,7 +203,9 @@ def standardize(
     groups = problem.variables[group] if group else pd.Categorical(["all specimens"] * len(shapes))
     by_group = {level: logs[groups == level] for level in groups.categories}
     targets = np.array([_log_target(size, level, own, logs) for level, own in by_group.items()])
-    moved = shapes.coordinates + (targets[groups.codes] - logs)[:, None, None] * problem.vectors(contrasts)[groups.codes]
+    moved = (
+        shapes.coordinates + (targets[groups.codes] - logs)[:, None, None] * problem.vectors(contrasts)[groups.codes]
+    )
     sizes = np.exp(targets)[groups.codes]
     shown = ", ".join(dict.fromkeys(f"{value:.4g}" for value in np.exp(targets)))
     notes = (*shapes.notes, f"Shapes were standardised to centroid size {shown}{f', within {group}' * bool(group)}.")

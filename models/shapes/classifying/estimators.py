@@ -85,7 +85,9 @@ def _named(name: str) -> Any:
     } | dict.fromkeys(("lda_2", "lda_10"), discriminant_analysis.LinearDiscriminantAnalysis())
     if name not in estimators:
         choices = [*PANEL, "xgboost"]
-        raise InputError(f"There is no classifier '{name}'.{suggestion(str(name), choices)} Choose from {listing(choices, 12)}.")
+        raise InputError(
+            f"There is no classifier '{name}'.{suggestion(str(name), choices)} Choose from {listing(choices, 12)}."
+        )
     return estimators[name]
 
 

@@ -53,7 +53,9 @@ class LandmarkSelector(TransformerMixin, BaseEstimator):
         @functools.cache
         def loss(genes: bytes) -> float:
             mask = np.frombuffer(genes, bool)
-            return held_out_error(points[:, mask], centred) + self.penalty * mask.mean() if mask.sum() > axes else np.inf
+            return (
+                held_out_error(points[:, mask], centred) + self.penalty * mask.mean() if mask.sum() > axes else np.inf
+            )
 
         masks, best = rng.random((self.population, count)) < 0.6, [np.inf]
         masks[0] = True
@@ -64,7 +66,9 @@ class LandmarkSelector(TransformerMixin, BaseEstimator):
             if len(best) > _PATIENCE and best[-1] >= best[-1 - _PATIENCE]:
                 break
             entrants = rng.integers(self.population, size=(2, self.population, 3))
-            mothers, fathers = masks[np.take_along_axis(entrants, losses[entrants].argmin(axis=2)[..., None], 2)[..., 0]]
+            mothers, fathers = masks[
+                np.take_along_axis(entrants, losses[entrants].argmin(axis=2)[..., None], 2)[..., 0]
+            ]
             masks = np.where(rng.random(masks.shape) < 0.5, mothers, fathers) ^ (rng.random(masks.shape) < 1 / count)
             masks[0] = self.chosen_
         return self
