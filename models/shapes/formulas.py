@@ -80,8 +80,8 @@ def require_groups(groups: pd.Categorical, name: str, least: int, purpose: str) 
         raise InputError(f"'{name}' has only the group {listing(counts.index)}, and {purpose} needs two or more.")
     if (counts < least).any():
         raise InputError(
-            f"For {purpose}, each group of '{name}' needs {least} specimens, and {listing(counts.index[counts < least])}"
-            " has fewer. Merge such groups, or leave them out with .subset(where=...)."
+            f"For {purpose}, each group of '{name}' needs {least} specimens, and "
+            f"{listing(counts.index[counts < least])} has fewer. Merge such groups, or leave them out with .subset(where=...)."
         )
 
 
