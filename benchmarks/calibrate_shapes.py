@@ -51,8 +51,10 @@ def verdicts(like):
                 pc.shapes.pgls(study, "x", permutations=199, bootstrap=0, seed=seed).table["p_permutation"].iloc[0]
                 <= 0.05
             )
-        is_real = "effect" in options
-        is_met = counts["replicated"] >= 0.8 * RUNS if is_real else counts["replicated"] <= binom.ppf(0.99, RUNS, 0.05)
+        is_real, judged = "effect" in options, RUNS - counts["unconverged"]
+        is_met = (
+            counts["replicated"] >= 0.8 * RUNS if is_real else counts["replicated"] <= binom.ppf(0.99, judged, 0.05)
+        )
         found = ", ".join(f"{count} {verdict}" for verdict, count in counts.most_common())
         target = "80% replicated" if is_real else "5% replicated, within chance"
         yield f"{like.dimension} dimensions, {case}", found, f"PGLS: {ordinary} significant", target, is_met

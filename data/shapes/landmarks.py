@@ -225,4 +225,10 @@ def _match(table: Table, finders: list[TipFinder]) -> tuple[str, np.ndarray]:
     best = max(options, key=lambda option: option[:2])
     if rivals := [own[2] for own in options if own[:2] == best[:2] and (own[3] != best[3]).any()]:
         raise InputError(f"In {table.name}, both '{best[2]}' and {listing(rivals)} could name the specimens. Drop one.")
+    # tpsDig counts from 0 and people count from 1, which would match every specimen to its neighbour's row.
+    if not best[1] and best[0] < min(len(best[3]), len(finders[0].tips)):
+        raise InputError(
+            f"In {table.name}, the numbers in '{best[2]}' match only some of the specimens, which are "
+            f"{listing(finders[0].tips, 3)}. Number both alike, or name the specimens' images."
+        )
     return best[2], best[3]

@@ -28,7 +28,7 @@ from phylocause.shapes.bayesian import posterior_tree
 from phylocause.wording import branch_names, check_data, interval, number, outline
 
 _OPTIONS = ("process", "events", "family", "reference")
-_UNSUPPORTED = ("se", "latent", "timing", "rates", "root", "rate_classes", "histories")
+_UNSUPPORTED = ("se", "latent", "timing", "rates", "root", "rate_classes", "histories", "trials", "offset", "order")
 
 
 class ShapeModel(Model):

@@ -81,7 +81,7 @@ def require_groups(groups: pd.Categorical, name: str, least: int, purpose: str) 
     if (counts < least).any():
         raise InputError(
             f"For {purpose}, each group of '{name}' needs {least} specimens, and "
-            f"{listing(counts.index[counts < least])} has fewer. Merge such groups, or leave them out with .subset(where=...)."
+            f"{listing(counts.index[counts < least])} has fewer. Merge such groups, or leave them out of a subset."
         )
 
 

@@ -75,6 +75,7 @@ def test_every_spelling_gives_the_same_specimens(read, text):
         (WIDE.replace("5.5", "5mm"), "'x2' of specimen 'b'"),
         (WIDE[:-8], "'b'.*cut short"),
         (LONG[: LONG.rindex("b")], "'b' has 3"),
+        (LONG.replace("b,4", "b,5"), "'b' has other points"),
         ("name,mass\na,1\nb,2\n", "not coordinates"),
         ("v1,v2,v3,v4,v5,v6\n1,2,3,4,5,6\n", "dimensions="),
     ],
@@ -130,6 +131,12 @@ def test_a_table_is_matched_by_name_or_image(read):
     assert read(text, table=table).table["sex"].tolist() == ["m", "f"]
     with pytest.raises(pc.InputError, match="No column"):
         read(TPS, table=table)
+    with pytest.raises(pc.InputError, match="match only some"):
+        read(text, table=pd.DataFrame({"number": [1, 2], "sex": ["f", "m"]}))
+
+
+def test_slicers_own_table(read):
+    assert read("label,l,p,s,defined\nA,1,2,3,1\nB,4,5,6,1\n").coordinates.tolist() == [[[1, 2, 3], [4, 5, 6]]]
 
 
 def test_written_shapes_keep_their_sizes(tmp_path):

@@ -49,6 +49,9 @@ def read_coordinate_file(path: FilePath, dimensions: int | None, sheet: str | in
 
 def read_coordinate_table(table: Table, dimensions: int | None) -> Content:
     lower = {header.lower(): header for header in table.columns}
+    for system in ("ras", "lps"):  # Slicer's own tables
+        if {*system, "label"} <= lower.keys():
+            lower |= {axis: lower[own] for axis, own in zip("xyz", system, strict=True)}
     axes = [lower[axis] for axis in "xyz" if axis in lower]
     is_long = axes[:2] == [lower.get("x"), lower.get("y")]
     grid = [axes] if is_long else _coordinate_headers(table, dimensions)
@@ -144,6 +147,10 @@ def _by_specimen(values: np.ndarray, names: list[str], others: dict[str, list[st
         rows = {name: sorted(own, key=lambda row: int(points[row])) for name, own in rows.items()}
     if points and (twice := [name for name, own in rows.items() if len({points[row] for row in own}) < len(own)]):
         raise InputError(f"In {source}, {listing(twice)} has a point twice. Head the specimens' names 'specimen'.")
+    if points:
+        (first, usual), *rest = ((name, {points[row] for row in own}) for name, own in rows.items())
+        if odd := [name for name, own in rest if len(own) == len(usual) and own != usual]:
+            raise InputError(f"In {source}, {listing(odd)} has other points than '{first}'. Give all the same ones.")
     constant = {h: c for h, c in others.items() if all(len({c[row] for row in own}) == 1 for own in rows.values())}
     return [
         Record(

@@ -5,8 +5,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from types import SimpleNamespace
-from typing import Any
+from typing import Any, cast
 
 import networkx as nx
 import numpy as np
@@ -22,7 +21,7 @@ from phylocause.models.priors import Parameter, Prior, match_priors
 from phylocause.models.processes import Process, find_process
 from phylocause.models.shapes.shrinkage import Reduced, covariance_parameters
 from phylocause.models.shapes.species import SpeciesMeans, complete_species, require_distances, vector_columns
-from phylocause.models.variables import Continuous, Factor, Variable, read_variable, study_layout
+from phylocause.models.variables import Continuous, Factor, Variable, read_variable, study_layout, unmeasured
 
 PROCESSES = ("lambda", "brownian", "iid")
 # A measurement is a vector of one part, with so much shrinkage that its variance is sigma**2.
@@ -145,9 +144,9 @@ def _node(
         response, change = Reduced.of(means.flat, means.dimension), 1.0
         scalars = list(covariance_parameters(name, response.scale * unit))
         # What `check_design` reads of an outcome. Any one direction of the shape will do.
-        trait: Any = SimpleNamespace(name=name, value=response.scores.sum(axis=1), observed=means.counts > 0)
+        trait = dataclasses.replace(unmeasured(name, len(means.flat)), value=response.scores.sum(axis=1))
     else:
-        trait = variables[name]
+        trait = cast(Continuous, variables[name])
         response, change = Reduced(trait.value[:, None], np.eye(1), trait.scale, 1), contrast_scale(layout, trait.value)
         unit *= trait.scale
         scalars = [Parameter("sigma", name, Prior("HalfNormal", (0.0, 2 * unit)), LOG, unit, start=0.7)]
