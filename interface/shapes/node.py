@@ -67,7 +67,7 @@ class ShapeModel(Model):
         return build_pymc(self._spec)
 
     def fit(self, *, progress: bool | None = None, **sampling: Any) -> "ShapeFit":
-        """The keywords are those of `Model.fit`. `max_thinning` is 32 by default."""
+        """The keywords are those of `Model.fit`. By default `max_thinning` is 256, falling to 16 for large studies."""
         chosen = settings(**sampling)
         with progress_bars(progress, "run_shape_chain") as show:
             fit = ShapeFit(NodeRecord(self._spec, chosen, fit_shapes(self._spec, chosen, show)))

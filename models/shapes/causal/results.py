@@ -24,8 +24,8 @@ from phylocause.models.verdicts import LEAST_REPLICATES, LIKELY, Verdict
 # Beyond this, the draws may never have visited the states that explain the data without the arrow.
 MOST_LOG_BF = 5.0
 _STATES, _LEVEL, _MOST_SUSPECTS = 64, 0.05, 8
-# An iteration costs a determinant of all dimensions, so a fit that cannot converge must give up sooner than others.
-_MOST_THINNING = 32
+# An iteration costs a determinant of all dimensions, so a wide shape must give up sooner if it cannot converge.
+_WORK_PER_DRAW = 3_000_000
 # In tree heights: a branch of this variance says nothing.
 _FREE = 1e6
 
@@ -216,7 +216,9 @@ def _judge(
 
 def fit_shapes(spec: ShapeSpec, settings: Settings, progress: Progress) -> Outcome:
     layout, runs, problems = spec.layout, [], []
-    settings = dataclasses.replace(settings, max_thinning=settings.max_thinning or _MOST_THINNING)
+    work = len(layout.tips) * sum(node.columns.shape[1] ** 2 for node in spec.nodes)
+    cap = settings.max_thinning or int(np.clip(_WORK_PER_DRAW // work, 16, 256))
+    settings = dataclasses.replace(settings, max_thinning=cap)
     for purpose, own in enumerate([spec, spec.without_events()] if spec.shared else [spec]):
         chains = ShapeChains(own, settings.generators(purpose, settings.chains), settings.cores)
         draws, diagnostics = chains.converge(
