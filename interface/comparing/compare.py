@@ -25,6 +25,7 @@ from phylocause.models.classify.spec import ClassifierSpec
 from phylocause.models.markov.spec import MarkovSpec, specify_markov
 from phylocause.models.options import OF_ONE_TRAIT
 from phylocause.models.regimes.spec import RegimeSpec, is_regime_graph
+from phylocause.models.shapes.causal.spec import ShapeSpec
 from phylocause.models.variables import find_source, require_study
 from phylocause.progress import progress_bars
 from phylocause.result import Result
@@ -166,6 +167,8 @@ def _plain(key: Any) -> str:
 def _part(name: str, model: Any, chosen: Settings) -> Part:
     if isinstance(getattr(getattr(model, "model", model), "_spec", None), ClassifierSpec):
         raise InputError(f"'{name}' is a classifier. Compare those by the log loss of pc.cross_validate.")
+    if isinstance(getattr(getattr(model, "model", model), "_spec", None), ShapeSpec):
+        raise InputError(f"'{name}' has a shape, and cannot be compared. See each arrow's log_bf in its effects().")
     if isinstance(model, Model):
         return _PARTS[type(model._spec)](model._spec, chosen)
     if not isinstance(model, Result):

@@ -89,3 +89,8 @@ def test_the_command(tmp_path, capsys):
     assert "'=1+1" in (tmp_path / "out" / "cva_confusion.csv").read_text()
     assert main([*command, str(tmp_path)]) == 2 and "would replace" in capsys.readouterr().err
     assert main(["shapes", "--example", "--run", "kmult"]) == 2 and "needs --tree" in capsys.readouterr().err
+
+
+def test_a_graph_with_a_shape_is_not_compared():
+    with pytest.raises(pc.InputError, match="has a shape"):
+        pc.compare({"with": pc.Model("x -> shape", species()), "without": pc.Model("x; shape", species())})
