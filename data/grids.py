@@ -39,10 +39,14 @@ class Grid(NamedTuple):
     notes: tuple[str, ...] = ()
 
 
+def is_workbook(content: bytes) -> bool:
+    return content.startswith((_ZIP, _OLD_EXCEL))
+
+
 def read_grid(path: FilePath, is_tip: IsTip, sheet: str | int | None = None) -> Grid:
     """The cells of a file. Of the ways to read it, the one in which cells name tips is taken."""
     content, name = read_bytes(path), file_name(path)
-    if content.startswith((_ZIP, _OLD_EXCEL)):
+    if is_workbook(content):
         return _workbook_grid(content, name, is_tip, sheet)
     if sheet is not None:
         raise InputError(f"'{name}' is not a workbook, so it has no sheet '{sheet}'. Leave out sheet= (--sheet).")

@@ -10,6 +10,8 @@ import numpy as np
 import pandas as pd
 
 from phylocause.data.cells import as_number, cell_text, is_missing, read_columns
+from phylocause.data.characters.matrix import CharacterMatrix
+from phylocause.data.characters.reading import has_matrix_suffix, read_characters
 from phylocause.data.columns import Column
 from phylocause.data.files import FilePath, file_name
 from phylocause.data.joining import Join, join
@@ -35,7 +37,7 @@ def read(
     root: Root = None,
     decimal: str | None = None,
 ) -> Study:
-    """Read a tree file and a table (delimited text or a workbook) as a `Study`.
+    """Read a tree file and a table (delimited text, a workbook, or a NEXUS or TNT matrix) as a `Study`.
 
     `sheet` is a sheet's name, or its number from 1. The other options are those of `Study`.
     """
@@ -43,7 +45,8 @@ def read(
     tips = trees[0].tips
     pairs = read_synonyms(synonyms, TipFinder(tips).knows)
     finder = TipFinder(tips, pairs)
-    table = read_table(table_path, finder.knows, sheet)
+    is_matrix = has_matrix_suffix(table_path)
+    table = from_frame(read_characters(table_path)) if is_matrix else read_table(table_path, finder.knows, sheet)
     study = Study.__new__(Study)
     study.source, study.credit = f"{file_name(tree_path)} and {file_name(table_path)}", ""
     study._build(trees, table, finder, species, root, decimal)
@@ -57,7 +60,7 @@ class Study:
 
     Args:
         tree_or_trees: A `Tree`, or several with the same tips.
-        frame: The traits, with species in the index or in a column.
+        frame: The traits, with species in the index or in a column; or a matrix of characters.
         species: The column of species names. By default, whichever names the tips.
         synonyms: From names in the table to tips, as a mapping or a file of two columns.
         root: "as_written", "midpoint", or the tip or tips of an outgroup.
@@ -80,7 +83,7 @@ class Study:
     def __init__(
         self,
         tree_or_trees: Tree | Iterable[Tree],
-        frame: pd.DataFrame,
+        frame: pd.DataFrame | CharacterMatrix,
         *,
         species: str | None = None,
         synonyms: Synonyms = None,

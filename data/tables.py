@@ -10,6 +10,7 @@ from typing import Any
 import pandas as pd
 
 from phylocause.data.cells import cell_text
+from phylocause.data.characters.matrix import CharacterMatrix
 from phylocause.data.files import FilePath, file_name
 from phylocause.data.grids import GAP, SAMPLE_ROWS, WIDE_GAP, Grid, IsTip, Row, read_grid
 from phylocause.data.names import counted, heads_species
@@ -47,6 +48,8 @@ def find_column(name: str, headers: Iterable[str]) -> str:
 
 def from_frame(frame: object) -> Table:
     """The columns of a DataFrame, and its index unless that only counts the rows."""
+    if isinstance(frame, CharacterMatrix):
+        frame = frame.to_traits()
     if isinstance(frame, pd.Series):
         frame = frame.to_frame("trait" if frame.name is None else frame.name)
     if not isinstance(frame, pd.DataFrame):

@@ -17,8 +17,19 @@ def parse_all(text: str) -> Iterator[Nodes]:
     if text[:200].lstrip().startswith("<"):
         raise InputError("It holds XML or a web page. Export the tree as Newick or NEXUS.")
     source = MaskedText(text)
-    is_nexus = "#nexus" in source.text[:1000].lower() or _BLOCK.search(source.text, 0, 1000)
-    return _nexus_trees(source) if is_nexus else _newick_trees(source)
+    return _nexus_trees(source) if is_nexus(source.text) else _newick_trees(source)
+
+
+def is_nexus(text: str) -> bool:
+    return "#nexus" in text[:1000].lower() or bool(_BLOCK.search(text, 0, 1000))
+
+
+def commands(source: MaskedText) -> Iterator[tuple[str, str]]:
+    """Each command's name in lower case, and the masked text that follows it."""
+    for statement in source.text.split(";"):
+        command = _COMMAND.match(statement)
+        assert command is not None
+        yield command[1].lower(), statement[command.end() :]
 
 
 def _newick_trees(source: MaskedText) -> Iterator[Nodes]:
@@ -41,10 +52,7 @@ def _nexus_trees(source: MaskedText) -> Iterator[Nodes]:
     taxa: list[str] = []
     translation: dict[str, str] = {}
     in_trees = False
-    for statement in source.text.split(";"):
-        command = _COMMAND.match(statement)
-        assert command is not None
-        name, rest = command[1].lower(), statement[command.end() :]
+    for name, rest in commands(source):
         if name == "begin":
             # phytools calls its block SMPTREES.
             in_trees, translation = rest.strip().lower().endswith("trees"), {}
@@ -55,7 +63,7 @@ def _nexus_trees(source: MaskedText) -> Iterator[Nodes]:
         elif in_trees and name in ("tree", "utree"):
             description = rest.split("=", 1)[-1]
             if "(" not in description:
-                raise InputError(f"The tree is incomplete: it stops at '{source.restore(statement).strip()[-40:]}'.")
+                raise InputError(f"The tree is incomplete: it stops at '{source.restore(name + rest).strip()[-40:]}'.")
             nodes = _named(parse(description, source), translation, taxa)
             yield nodes._replace(flag="U") if name == "utree" else nodes
 

@@ -1,0 +1,1 @@
+"""Matrices of discrete characters: reading, filtering and distances."""

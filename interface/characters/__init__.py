@@ -1,0 +1,1 @@
+"""Results, sentences, plots and reports for character matrices."""
