@@ -11,6 +11,11 @@ __version__ = "0.1.0"
 _EXPORTS = {
     "auditing.run": ["audit"],
     "causal.fit": ["Fit"],
+    "characters.clusters": ["Clusters", "cluster_taxa"],
+    "characters.network": ["plot_cluster_network"],
+    "characters.placement": ["Placement", "place_taxon"],
+    "characters.testing": ["ClusterTest"],
+    "models.characters.agreement": ["cluster_network", "partition_agreement"],
     "checks.record": ["Check", "Checks"],
     "checks.run": ["check"],
     "classify.baselines": ["DiscriminantFit", "discriminant", "lda", "pfda", "qda"],

@@ -30,7 +30,9 @@ class Limits:
                 raise InputError(f"`{name}` is a share such as 0.25, not {value!r}.")
 
     def __str__(self) -> str:
-        return ", ".join(f"{name}={value:g}" for name, value in asdict(self).items() if value is not None) or "no limits"
+        return (
+            ", ".join(f"{name}={value:g}" for name, value in asdict(self).items() if value is not None) or "no limits"
+        )
 
     def rows(self, cells: np.ndarray) -> np.ndarray:
         return np.flatnonzero(~_above((cells == 0).mean(axis=1), self.taxon_limit))

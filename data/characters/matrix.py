@@ -110,7 +110,8 @@ class CharacterMatrix:
 
     def _texts(self, blanks: tuple[Any, Any], joiners: tuple[str, str]) -> np.ndarray:
         texts = np.empty(self.shape, object)
-        for place, (column, keys) in enumerate(zip(self.columns, (self.cells * np.int64(2) + self.marked).T)):
+        for place, column in enumerate(self.columns):
+            keys = self.cells[:, place] * np.int64(2) + self.marked[:, place]
             spelt = {
                 key: joiners[key % 2].join(states_in(key // 2, column.states)) or blanks[key % 2]
                 for key in set(keys.tolist())

@@ -76,7 +76,11 @@ def read_rows(
         key = plain_name(label(first)).casefold()
         may_run_on = name and filled < width and key not in spelling
         # A piece that would overfill the row, and follows a word, is the next taxon's: one whose name is a number.
-        if may_run_on and _are_cells(cells := split_cells(line), alphabet) and (filled + len(cells) <= width or not rest):
+        if (
+            may_run_on
+            and _are_cells(cells := split_cells(line), alphabet)
+            and (filled + len(cells) <= width or not rest)
+        ):
             pieces[name][-1] += cells
         else:
             name = spelling.setdefault(key, label(first))

@@ -75,8 +75,8 @@ def from_grid(grid: Grid, source: str) -> CharacterMatrix:
     for row in body:
         if len(row) < len(header) or any(map(cell_text, row[len(header) :])):
             raise InputError(
-                f"The row of '{cell_text(row[0])}' has {counted(len(row), 'cell')}, but the header has {len(header):,}. "
-                "Write ? for each missing cell, and quote a name or cell that holds the separator."
+                f"The row of '{cell_text(row[0])}' has {counted(len(row), 'cell')}, but the header has "
+                f"{len(header):,}. Write ? for each missing cell, and quote a name or cell that holds the separator."
             )
     cells = np.array([header, *(row[: len(header)] for row in body)], object)
     skipped = sorted({row.line for row in grid.rows} - {row.line for row in lines[start:]})
@@ -116,10 +116,13 @@ def _from_runs(rows: list[list[Any]], source: str) -> CharacterMatrix:
 def from_frame(frame: pd.DataFrame) -> CharacterMatrix:
     if not isinstance(frame.index, pd.RangeIndex):
         frame = frame.reset_index(names=str(frame.index.name or ""), allow_duplicates=True)
-    elif frame.size and not any(may_be_taxon(cell_text(cell)) for cell in frame.iloc[:, 0]):
-        if not any(heads_species(str(header)) for header in frame.columns):
-            raise InputError("The DataFrame does not name its taxa. Put their names in its index or first column.")
+    elif frame.size and not any(map(heads_species, map(str, frame.columns))) and not _has_names(frame.iloc[:, 0]):
+        raise InputError("The DataFrame does not name its taxa. Put their names in its index or first column.")
     return _from_cells(np.vstack([frame.columns.to_numpy(object), frame.to_numpy(object)]), "a DataFrame", [])
+
+
+def _has_names(cells: pd.Series) -> bool:
+    return any(may_be_taxon(cell_text(cell)) for cell in cells)
 
 
 def _from_cells(cells: np.ndarray, source: str, notes: list[str]) -> CharacterMatrix:

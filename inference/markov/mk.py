@@ -132,7 +132,10 @@ def sweep(branches: Branches, characters: Characters, job: Sweep, graft: Graft) 
         for r in range(n_classes):
             highest = max(highest, logs[r])
         for r in range(n_classes):
-            weights[r], weights[n_classes + r] = math.exp(logs[r] - highest), k * math.exp(logs[n_classes + r]) / n_classes
+            weights[r], weights[n_classes + r] = (
+                math.exp(logs[r] - highest),
+                k * math.exp(logs[n_classes + r]) / n_classes,
+            )
             seen, variable = seen + weights[r], variable - weights[n_classes + r]
         for r in range(n_classes):
             job.classes[index, r] = weights[r] = weights[r] / seen

@@ -12,6 +12,7 @@ from importlib import import_module
 
 from phylocause import __version__
 from phylocause.cli.classify_arguments import add_classify_command
+from phylocause.cli.characters_arguments import add_characters_command
 from phylocause.cli.compare_arguments import add_compare_command
 from phylocause.cli.graph_arguments import add_graph_command
 from phylocause.cli.shapes_arguments import add_shapes_command
@@ -96,6 +97,7 @@ def _parser() -> argparse.ArgumentParser:
     command("check", "Say what was read from the files, and whether it can be fitted.", _CHECK_EXAMPLES)
     add_graph_command(commands)
     add_shapes_command(commands)
+    add_characters_command(commands)
     return parser
 
 
