@@ -57,7 +57,7 @@ def checked_distances(cells: np.ndarray, taxa: Sequence[str]) -> tuple[np.ndarra
         return distances, shared
     scored, apart = np.diag(shared), shared == 0
     if not scored.all():
-        names = listing(taxa[row] for row in np.flatnonzero(scored == 0))
+        names = listing(taxa[row] for row in np.flatnonzero(scored == 0).tolist())
         raise InputError(
             f"No character that is used is scored for {names}. Set taxon_limit= (--taxon-limit), or leave them out "
             "with matrix.subset(without=...) (--without)."

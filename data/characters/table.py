@@ -89,11 +89,13 @@ def _n_filled(cells: Sequence[Any]) -> int:
 
 
 def _holds_states(first: list[str], body: list[list[Any]]) -> bool:
-    """A header's cells differ from one another, and from those below them."""
+    """Of the cells in a header, few are states, unless they just number the columns."""
     if not first[0] or heads_species(first[0]) or _HEADS_CHARACTERS.fullmatch(first[0]):
         return False
-    seen = {cell_text(cell) for row in body[:50] for cell in row[1:50]} | {"?"}
-    return 10 * sum(cell in seen for cell in first[1:50]) > 9 * len(first[1:50]) and not _counts_up(first[1:])
+    seen = {state for row in body[:50] for cell in row[1:50] for state in _meaning(cell_text(cell)).states}
+    cells = first[1:50]
+    is_header = _counts_up(cells) or (len(set(cells)) == len(cells) > 12)
+    return not is_header and 2 * sum(_meaning(cell).states <= seen for cell in cells) > len(cells)
 
 
 def _counts_up(cells: Sequence[str]) -> bool:
@@ -156,7 +158,7 @@ def _from_cells(cells: np.ndarray, source: str, notes: list[str]) -> CharacterMa
         if _FRACTION.fullmatch(text) and not _WHOLE.fullmatch(text):
             raise InputError(f"{where(code)}, which is not a state. Remove measurements, or code them as classes.")
         if re.fullmatch(r"\d\d+", text) and list(text) == sorted(set(text)):
-            for column in np.flatnonzero((codes == code).any(axis=0)):
+            for column in np.flatnonzero((codes == code).any(axis=0)).tolist():
                 if text[0] == "0" or str(int(text) - 1) not in {texts[other] for other in codes[:, column]}:
                     raise InputError(f"{where(code, column)}. Write several states as {'&'.join(text)}, or recode it.")
     is_word = np.array([not all(map(str.isdecimal, cell.states)) for cell in meanings])

@@ -154,6 +154,36 @@ def sweep(branches: Branches, characters: Characters, job: Sweep, graft: Graft) 
     return total
 
 
+@kernel
+def lone_states(branches: Branches, is_scored: np.ndarray, stay: np.ndarray, k: int) -> np.ndarray:
+    """[character, class, j]: the chance that j scored tips each have a state of their own, and the rest have state 0.
+
+    By symmetry a message needs three values for each j, the size of a given set of lone states below: where the
+    node has state 0, one of that set, or another. Divided by j!, (j - 1)! and j!, those of two children convolve.
+    """
+    found, n_nodes = np.empty((len(is_scored), len(stay), k)), len(branches.parent)
+    zero, lone, other = np.empty((n_nodes, k)), np.empty((n_nodes, k)), np.empty((n_nodes, k))
+    for c in range(len(is_scored)):
+        for r in range(len(stay)):
+            for node in range(n_nodes - 1, -1, -1):
+                first, second, sets = node + 1, as_index(branches.second[node]), 1.0
+                is_seen = is_scored[c, branches.tip[node]]
+                for j in range(k):
+                    a, b, d = 0.0, 0.0, 0.0
+                    if not second:
+                        a, b, d = 1.0 * (j == 0), 1.0 * (j == 1 and is_seen), 1.0 * (j == 0 and not is_seen)
+                    for i in range(j + 1 if second else 0):
+                        a += zero[first, i] * zero[second, j - i]
+                        b += lone[first, i] * other[second, j - i] + other[first, i] * lone[second, j - i]
+                        d += other[first, i] * other[second, j - i]
+                    mean, kept = (a + b + (k - 1 - j) * d) / k, stay[r, node]
+                    zero[node, j] = kept * a + (1.0 - kept) * mean
+                    lone[node, j] = kept * b + (1.0 - kept) * mean * j
+                    other[node, j] = kept * d + (1.0 - kept) * mean
+                    found[c, r, j], sets = sets * mean, sets * (k - 1 - j)
+    return found
+
+
 @inline
 def _kind(cells: np.ndarray) -> int:
     """Informative, in the sense of parsimony, means that two states each occur twice."""

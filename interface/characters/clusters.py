@@ -60,9 +60,10 @@ def cluster_taxa(
     whole, limits = read_characters(matrix), Limits(taxon_limit, character_limit, entropy_limit, relevance)
     # The test must repeat every filter, so one that was applied beforehand is taken over.
     if whole.origin:
-        if limits != Limits(relevance=relevance) or whole.origin[0].origin:
+        whole, earlier = whole.origin
+        if limits != Limits(relevance=relevance) or whole.origin:
             raise InputError("The matrix is already filtered, and the test can repeat one filter only. Filter it once.")
-        whole, limits = whole.origin[0], dataclasses.replace(whole.origin[1], relevance=relevance)
+        limits = dataclasses.replace(earlier, relevance=relevance)
     recipe = Recipe(str(method).lower().replace("-", ""), str(on).lower(), k, max_k, decimals)
     record = cluster(Spec(whole, limits, recipe), settings(seed=seed))
     for note in record.notes:
@@ -202,7 +203,7 @@ class Clusters(MatrixResult[Clustering]):
         from phylocause.characters.placement import place_taxon
 
         whole = self._record.spec.matrix
-        defaults = {"seed": self.seed, "clusters": self}
+        defaults: dict[str, Any] = {"seed": self.seed, "clusters": self}
         return place_taxon(whole.subset(taxa=[*self.matrix.taxa, taxon]), taxon, tree, **defaults | options)
 
     def plot(self, kind: str = "heatmap") -> "Figure":

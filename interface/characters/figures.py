@@ -90,7 +90,7 @@ def mds(clusters: "Clusters", new: NewFigure) -> Figure:
     points, labels = clusters.mds(2).reindex(columns=["axis_1", "axis_2"], fill_value=0.0), clusters.labels
     figure = titled(new, [], 6.4, 4.6)
     axes = figure.subplots()
-    axes.scatter(*points.to_numpy().T, c=_colours(labels), **dots(len(labels)))
+    axes.scatter(points["axis_1"], points["axis_2"], c=_colours(labels), **dots(len(labels)))
     for label, centre in points.groupby(labels).mean().head(30).iterrows():
         axes.annotate(
             str(label), tuple(centre), (4, 4), textcoords="offset points", fontsize=9, weight="bold", color=INK

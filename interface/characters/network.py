@@ -47,7 +47,7 @@ def network_figure(graph: nx.Graph, new: NewFigure) -> Figure:
                 curves, colors=colour, linewidths=widths, alpha=0.6, label=label, rasterized=len(edges) > 2000
             )
         )
-    axes.scatter(*np.reshape(list(points.values()), (-1, 2)).T, s=12, color=INK, zorder=3)
+    axes.scatter(np.cos(list(angles.values())), np.sin(list(angles.values())), s=12, color=INK, zorder=3)
     for taxon, (x, y) in points.items() if len(points) <= _MOST_NAMES else ():
         turn, align = math.degrees(angles[taxon]) + 180 * (x < 0), "right" if x < 0 else "left"
         style: dict[str, Any] = {"rotation_mode": "anchor", "va": "center", "fontsize": 7, "style": "italic"}

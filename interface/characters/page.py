@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 
 from phylocause.characters import figures, sentences
 from phylocause.characters.network import network_figure
+from phylocause.graphs.errors import listing
 from phylocause.report.page import Block, Bullets, Callout, Page, Paragraph, Picture, Table
 from phylocause.report.parts import clade_text, software
 
@@ -75,7 +76,8 @@ def placement_page(placement: "Placement", brief: bool) -> Page:
     branches = placement._branches.query("in_95").drop(columns="in_95").round({"probability": 3, "error": 3})
     by_group = "On stem is the part in which the taxon is sister to the whole group. Error is the Monte Carlo error."
     opening: list[Block] = [Callout("", *sentences.placed(placement)), Paragraph(sentences.placement_limits(placement))]
-    opening += [_table(placement._groups.round(3), by_group)] * (len(placement._groups) > 1)
+    groups = placement._groups.round(3).assign(taxa=lambda table: table["taxa"].map(lambda taxa: listing(taxa, 4)))
+    opening += [_table(groups, by_group)] * (len(groups) > 1)
     sections = {"": opening}
     if not brief:
         evidence = placement.evidence()

@@ -173,6 +173,7 @@ class Placement(MatrixResult[Placed]):
         probability, error = self._record.estimate(inside)
         table = {"probability": probability, "error": error, "on_stem": self._record.estimate(stems)[0]}
         frame = pd.DataFrame(table | {"prior": inside @ self._record.spec.prior}, pd.Index(list(members), name="group"))
+        frame["taxa"] = [*self._record.spec.groups.values(), []]
         return frame.sort_values("probability", ascending=False, kind="stable")
 
     def groups(self) -> pd.DataFrame:

@@ -75,7 +75,8 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _write(tables: dict[str, Any], folder: Path) -> None:
-    for name, table in tables.items():
+    for name, given in tables.items():
+        table = given.assign(taxa=given["taxa"].map("; ".join)) if name in ("clusters", "groups") else given
         write_csv(table.reset_index(allow_duplicates=True) if table.index.names[0] else table, folder / f"{name}.csv")
 
 
@@ -91,7 +92,7 @@ def _analyse(clusters: Clusters, arguments: argparse.Namespace, folder: Path) ->
     test = clusters.test(arguments.tree, **options, **_given(arguments, "simulations"))
     taxa = clusters.taxa().join(clusters.stability(**resamples).table.drop(columns="cluster"))
     table = clusters.table()
-    tables = {"clusters": table.assign(taxa=table["taxa"].map("; ".join)), "taxa": taxa, "test": test.table}
+    tables = {"clusters": table, "taxa": taxa, "test": test.table}
     tables |= {"distances": clusters.distances, "correlations": clusters.correlations(**resamples)}
     _write(tables | {"mds": clusters.mds(), "stress": clusters.stress(), "removed": clusters.removed}, folder)
     facts = {"summary": clusters.summary(), "k": clusters.k, "verdict": test.verdict, "p_value": test.p_value}

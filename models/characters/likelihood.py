@@ -1,7 +1,7 @@
 """Lewis's Mk with gamma-distributed rates, for a whole matrix on one tree. Lengths are changes for each character."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import gammainc, gammaincinv
 
 from phylocause.graphs.layout import Layout
-from phylocause.inference.markov.mk import Graft, Sweep, redraw, sweep
+from phylocause.inference.markov.mk import Graft, Sweep, lone_states, redraw, sweep
 from phylocause.inference.markov.passes import Characters, new_characters
 
 N_CLASSES = 4
@@ -106,6 +106,24 @@ class MkData:
             classes[rows], without[rows] = job.classes, graft.without
             slopes -= job.slopes * (1 - changed[: len(slopes)]) * k / (k - 1)
         return Evaluation(value, slopes, classes, logs, without)
+
+    def informative(self) -> "MkData":
+        """The characters in which two states each occur twice, with polymorphic cells hidden."""
+        single = np.where(np.bitwise_count(self.cells) == 1, self.cells, 0)
+        kept = np.sum([(single == 1 << state).sum(axis=1) > 1 for state in range(self.n_states.max())], axis=0) > 1
+        return replace(self, cells=single[kept], further=self.further[kept], n_states=self.n_states[kept])
+
+    def informative_chances(self, lengths: np.ndarray, shape: float) -> np.ndarray:
+        """For each character's scored tips, the chance of being informative, given that it varies."""
+        chances = np.empty(len(self.cells))
+        for k, rows in self._groups:
+            is_scored, stay = self.cells[rows] > 0, np.exp(-np.outer(class_rates(shape) * k / (k - 1), lengths))
+            by_count = k * lone_states(self.layout.branches, is_scored, stay, k).mean(axis=1)
+            n, j = is_scored.sum(axis=1, keepdims=True), np.arange(k)
+            # Where all tips differ, each of their states has been counted as the common one.
+            uninformative = (by_count * np.where(j < n - 1, 1, (j == n - 1) / n)).sum(axis=1)
+            chances[rows] = np.maximum(1 - uninformative, 1e-14) / np.maximum(1 - by_count[:, 0], 1e-14)
+        return chances
 
     def simulate(self, lengths: np.ndarray, rates: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Characters like these, [character, tip], each at its own rate."""

@@ -15,7 +15,7 @@ from phylocause.inference.settings import Progress
 from phylocause.models.characters.likelihood import class_rates
 from phylocause.models.characters.partitions import Recipe, check_count, paper_p_values
 from phylocause.models.characters.pipeline import NULL, Clustering, batches, divide
-from phylocause.models.characters.reference import Reference, fit_reference, in_matrix_names
+from phylocause.models.characters.reference import Reference, fit_reference, in_matrix_names, with_informative_rates
 from phylocause.models.classical.hopkins import hopkins
 
 _HOPKINS_DRAWS = 2
@@ -65,6 +65,8 @@ def simulator(record: Clustering, tree: Tree | None, estimate_lengths: bool) -> 
             )
         tree = tree.prune(matrix.taxa)
     reference = fit_reference(matrix, tree, estimate_lengths)
+    if reference.basis == "given":
+        reference = with_informative_rates(reference)
     classes = reference.data.evaluate(reference.lengths, reference.shape).classes.cumsum(axis=1)
     return Simulator(reference, matrix.cells, matrix.find_taxa(reference.data.layout.tips), classes)
 

@@ -22,9 +22,9 @@ class BranchLogs(Op):
     def __init__(self, spec: Spec, is_jacobian: bool = False) -> None:
         self.spec, self.is_jacobian = spec, is_jacobian
 
-    def make_node(self, point: Any) -> Apply:
+    def make_node(self, *inputs: Any) -> Apply:
         shape = (4,) * self.is_jacobian + (len(self.spec.nodes),)
-        return Apply(self, [pt.as_tensor(point)], [pt.tensor(dtype="float64", shape=shape)])
+        return Apply(self, [pt.as_tensor(inputs[0])], [pt.tensor(dtype="float64", shape=shape)])
 
     def _at(self, point: np.ndarray) -> np.ndarray:
         logs = np.exp(np.clip(point[:3], (-20, -5, -30), 20))

@@ -1,6 +1,6 @@
 """The tree that characters are modelled on: the user's, or one from the distances, with lengths fitted to them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import minimize
@@ -21,6 +21,7 @@ type TreeLike = Tree | list[Tree] | FilePath
 # Changes for each character. The first keeps a branch a branch, and beyond the second nothing is inherited.
 _SHORTEST, _LONGEST = 1e-6, 20.0
 _LOG_SHAPES = (-3.0, 5.0)
+_FEWEST_INFORMATIVE = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,10 +117,35 @@ def branch_shares(layout: Layout) -> np.ndarray:
     return shares / shares.sum()
 
 
+def _prior_scores(data: MkData, point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Of the log changes and log shape; with the priors' SDs."""
+    means, sds = np.transpose(list(log_normal_priors(len(data.layout.tips)).values())[:2])
+    return (point - means) / sds, sds
+
+
+def with_informative_rates(reference: Reference) -> Reference:
+    """The rate and shape from the informative characters alone, given that they are so.
+
+    Many matrices leave out states that only one taxon has. Lewis's correction then makes the rates too high and too
+    even, and simulations less clustered than the data.
+    """
+    data, shares = reference.data.informative(), branch_shares(reference.data.layout)
+    if len(data.cells) < _FEWEST_INFORMATIVE:
+        return reference
+
+    def loss(point: np.ndarray) -> float:
+        lengths, shape, z = np.exp(point[0]) * shares, np.exp(point[1]), _prior_scores(data, point)[0]
+        value = data.evaluate(lengths, shape).value - np.log(data.informative_chances(lengths, shape)).sum()
+        return (z @ z / 2 - value) / len(data.cells)
+
+    start, bounds = np.log([reference.lengths.sum(), reference.shape]), [(-3, 10), _LOG_SHAPES]
+    best = minimize(loss, start, bounds=bounds, method="L-BFGS-B", options={"ftol": 1e-7, "eps": 1e-6}).x
+    return replace(reference, lengths=np.exp(best[0]) * shares, shape=float(np.exp(best[1])))
+
+
 def log_posterior(data: MkData, lengths: np.ndarray, log_shape: float) -> tuple[float, np.ndarray, float]:
     """With its derivatives in each length and in the log shape."""
-    means, sds = np.transpose(list(log_normal_priors(len(data.layout.tips)).values())[:2])
-    z = (np.array([np.log(lengths.sum()), log_shape]) - means) / sds
+    z, sds = _prior_scores(data, np.array([np.log(lengths.sum()), log_shape]))
     found = data.evaluate(lengths, np.exp(log_shape), with_slopes=True)
     lower, rates, higher = (class_rates(np.exp(log_shape + step)) for step in (-1e-5, 0, 1e-5))
     by_length = rates @ found.slopes - z[0] / sds[0] / lengths.sum()

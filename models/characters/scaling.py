@@ -10,7 +10,7 @@ def classical_mds(distances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     inner -= inner.mean(axis=0)
     values, vectors = np.linalg.eigh(inner - inner.mean(axis=1, keepdims=True))
     values, vectors = values[::-1], vectors[:, ::-1]
-    count = max(np.count_nonzero(values > 1e-10 * values[0]), 1)
+    count = max(int((values > 1e-10 * values[0]).sum()), 1)
     points = vectors[:, :count] * np.sqrt(np.abs(values[:count]))
     return points * np.sign(points[np.abs(points).argmax(axis=0), np.arange(count)]), values
 
