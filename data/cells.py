@@ -18,7 +18,7 @@ _DASHES = {"-", "--", "---", "\u2013", "\u2014", "\u2212"}
 _MISSING = {"", "na", "n/a", "n.a.", "n.a", "#n/a", "#na", "<na>", "nan", "null", "\\n", "?", "??", ".", *_DASHES}
 # Among words these could be real states, but among numbers they cannot be.
 _MISSING_NUMBER = {"unknown", "missing", "nd", "n.d.", "no data", "not available"}
-_SHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]")
+SHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]")
 _MISSING_CODES = (-999.0, -9999.0)
 _WITH_UNIT = re.compile(r"(?:[<>~≈≤≥$€£]|ca?\.)? ?[-+]?\d[\d.,' ]*(?:[^\W\d]{0,4}[23]?|[%°*†$€£]|°[CF]|± ?[\d.,]+)")
 _BRACKETED_CODES = re.compile(r"[{(\[](\d(?:[ ,]?\d)+)[})\]]")
@@ -165,7 +165,7 @@ def _states(counts: dict[str, int], said: list[str]) -> dict[str, set[str]]:
         states[text] = set(parts) - {""}
     if divided:
         said.append(f"each of {listing(sorted(divided), 3)} was read as several states, any of which may hold.")
-    if vague := sorted(text for text in counts if text.lower() in _MISSING_NUMBER or _SHEET_ERROR.fullmatch(text)):
+    if vague := sorted(text for text in counts if text.lower() in _MISSING_NUMBER or SHEET_ERROR.fullmatch(text)):
         said.append(f"{listing(vague)} counts as a state. Leave those cells empty if it means missing.")
     usual = _usual_spellings(states, counts, said)
     return {text: {usual.get(part, part) for part in parts} for text, parts in states.items()}

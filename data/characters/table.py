@@ -1,6 +1,7 @@
 """Character matrices in delimited text, workbooks and DataFrames."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from phylocause.data.cells import cell_text, is_missing
+from phylocause.data.cells import SHEET_ERROR, cell_text, is_missing
 from phylocause.data.characters import rows as shared
 from phylocause.data.characters.matrix import (
     INAPPLICABLE,
@@ -26,7 +27,9 @@ from phylocause.graphs.errors import InputError, listing
 
 _GAPS = {"-", "\u2013", "\u2014", "\u2212", "inapplicable", "not applicable"}
 _UNKNOWN = {"unknown", "missing"}
-_WHOLE = re.compile(r"(\d+)(?:\.0+|,00+)")
+_WHOLE = re.compile(r"(\d+)(?:\.0+|,00+)(?:[eE]\+?0+)?")
+_REMARKS = re.compile(r"(?i)(?:note|remark|comment|reference|source)s?")
+_TOTAL = re.compile(r"(?i)(?:totals?|sum|mean|average):?")
 _FRACTION = re.compile(r"-?\d*\.\d+|-?\d+,\d\d+")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d.*|\d\d?-(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)")
 _RUN = re.compile(r"[\d?\-(){}\[\]]{5,}")
@@ -38,7 +41,7 @@ def may_be_taxon(text: str) -> bool:
 
 
 def _meaning(written: str) -> Cell:
-    text = written.casefold().lstrip("'")
+    text = unicodedata.normalize("NFKC", written).casefold().lstrip("'")
     if text in _GAPS:
         return INAPPLICABLE
     if is_missing(text) or text in _UNKNOWN:
@@ -129,16 +132,16 @@ def _has_names(cells: pd.Series) -> bool:
 
 def _from_cells(cells: np.ndarray, source: str, notes: list[str]) -> CharacterMatrix:
     """From a header and rows. Taxa are named in the column whose header says so, or else in the first."""
+    cells = cells[:, [any(map(cell_text, column)) for column in cells.T]]
     header = list(map(cell_text, cells[0]))
     named = (at for at, text in enumerate(header) if heads_species(text) and len(set(cells[1:, at])) == len(cells) - 1)
-    at = next(named, 0)
-    taxa = list(map(cell_text, cells[1:, at]))
-    is_numbering = _counts_up(list(map(cell_text, cells[1:, 0])))
-    kept = [
-        place
-        for place in range(is_numbering, len(header))
-        if place != at and (header[place] or any(map(cell_text, cells[1:, place])))
-    ]
+    is_numbering = len(header) > 1 and _counts_up(list(map(cell_text, cells[1:, 0])))
+    at = next(named, int(is_numbering and all(may_be_taxon(cell_text(cell)) for cell in cells[1:, 1])))
+    taxa, remarks = list(map(cell_text, cells[1:, at])), list(filter(_REMARKS.fullmatch, header))
+    kept = [place for place in range(is_numbering, len(header)) if place != at and header[place] not in remarks]
+    notes += [f"{listing(remarks)} was taken to hold remarks, and left out."] * bool(remarks)
+    if taxa and _TOTAL.fullmatch(taxa[-1]):
+        raise InputError(f"Its last row, '{taxa[-1]}', is not a taxon. Remove it.")
     if not kept or not taxa:
         raise InputError("It has no characters. It needs a row for each taxon: a name, and then its states.")
     if "" in taxa:
@@ -155,6 +158,8 @@ def _from_cells(cells: np.ndarray, source: str, notes: list[str]) -> CharacterMa
     for code, text in enumerate(texts):
         if _DATE.fullmatch(text.lower()):
             raise InputError(f"{where(code)}: a spreadsheet has made a date of it. Write several states as 1&2.")
+        if SHEET_ERROR.fullmatch(text):
+            raise InputError(f"{where(code)}, which is a spreadsheet's error. Write a state there, or ?.")
         if _FRACTION.fullmatch(text) and not _WHOLE.fullmatch(text):
             raise InputError(f"{where(code)}, which is not a state. Remove measurements, or code them as classes.")
         if re.fullmatch(r"\d\d+", text) and list(text) == sorted(set(text)):

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 type Clades = Mapping[str, str | Iterable[str]] | Iterable[str]
 
-ELSEWHERE = "(none of these)"
+ELSEWHERE = "none of the groups"
 _ARRAYS = ("weights", "given", "draws", "first_grid", "without")
 
 

@@ -142,8 +142,8 @@ def placed(placement: "Placement") -> tuple[str, str]:
     if len(groups) > 1:
         likely = groups[groups["probability"] >= 0.005].head(5)
         parts = (
-            f"{row.Index} {chance(row.probability)}"
-            + (f" (as sister to the whole group, {chance(row.on_stem)})" if row.on_stem >= 0.005 else "")
+            f"{chance(row.probability)} for {row.Index}"
+            + (f" ({chance(row.on_stem)} as its sister)" if row.on_stem >= 0.005 else "")
             for row in likely.itertuples()
         )
         detail += f" By group: {'; '.join(parts)}."

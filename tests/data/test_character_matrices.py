@@ -31,6 +31,9 @@ FORMS = {
     "numbered rows": "\n".join(f"{row or ''},{line}" for row, line in enumerate(CSV.split())),
     "no header": CSV.partition("\n")[2].replace("?", "").replace(",", "\t"),
     "characters as rows": "character,Aa_a,Bb,Cc\nc1,0,1,0\nc2,1.0,1.0,0.0\nc3,?,-,1\nc4,(01),0,1\nc5,2,2,0",
+    "margins": "\n".join(f",{line},{'ok' if row else 'Notes'}" for row, line in enumerate(CSV.split())).replace(
+        ",2,", ",2.00E+00,"
+    ),
     "runs": "3 5\n" + ROWS,
 }
 
@@ -93,6 +96,8 @@ def test_mesquite_labels_and_several_matrices(tmp_path):
         (CSV.replace("0&1", "01"), "'Aa_a' has '01' for character 'c4'"),
         (CSV.replace("0&1", "2.5"), "'Aa_a' has '2.5' for character 'c4'"),
         (CSV.replace("0&1", "2-Jan"), "date"),
+        (CSV.replace("0&1", "#REF!"), "spreadsheet's error"),
+        (CSV + "Total,1,2,1,1,4", "'Total', is not a taxon"),
         (CSV.replace("c5", "c4"), "character is named 'c4'"),
     ],
 )
