@@ -147,6 +147,8 @@ def placed(placement: "Placement") -> tuple[str, str]:
             for row in likely.itertuples()
         )
         detail += f" By group: {'; '.join(parts)}."
+    if len(groups) == 3 and not placement.tree.rooted:
+        detail += " The tree is unrooted, so a branch with one group on each side counts for neither."
     return headline, detail
 
 
