@@ -2,28 +2,35 @@
 
 import json
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from phylocause.causal.fit import Fit
-from phylocause.classify.fit import ClassifierFit
 from phylocause.files import FilePath, replacing
 from phylocause.graphs.errors import InputError
-from phylocause.markov.correlation import CorrelationTest
-from phylocause.markov.fit import MarkovFit
-from phylocause.regimes.fit import RegimeFit
 from phylocause.result import Result
-from phylocause.shapes.analysis import Analysis
-from phylocause.trees.correlation import PooledTest
-from phylocause.trees.fit import PooledFit
 
 FORMAT = 1
 _GROUP = "phylocause"
-_KINDS: dict[str, Any] = {
-    kind.kind: kind for kind in (Fit, RegimeFit, MarkovFit, CorrelationTest, PooledFit, PooledTest, ClassifierFit)
-} | {Analysis.kind: Analysis}
+# Imported only when one is loaded, since some need heavy libraries.
+_KINDS = {
+    "causal": "causal.fit:Fit",
+    "classifier": "classify.fit:ClassifierFit",
+    "clusters": "characters.clusters:Clusters",
+    "correlation": "markov.correlation:CorrelationTest",
+    "markov": "markov.fit:MarkovFit",
+    "placement": "characters.placement:Placement",
+    "pooled": "trees.fit:PooledFit",
+    "pooled correlation": "trees.correlation:PooledTest",
+    "regimes": "regimes.fit:RegimeFit",
+    "shapes": "shapes.analysis:Analysis",
+}
+
+
+def class_of(kind: str) -> Any:
+    return resolve_name(f"phylocause.{_KINDS[kind]}")
 
 
 def save(result: Result, path: FilePath) -> None:
@@ -57,6 +64,6 @@ def load(path: FilePath) -> Any:
         raise InputError(
             f"'{file.name}' was saved by phylocause {facts['versions']['phylocause']}. Upgrade to open it."
         )
-    result = _KINDS[facts["kind"]]._restore(facts, saved)
+    result = class_of(facts["kind"])._restore(facts, saved)
     result._warn_if_unconverged()
     return result

@@ -13,7 +13,7 @@ import pandas as pd
 from phylocause.characters.clusters import Clusters, cluster_taxa
 from phylocause.characters.page import network_page
 from phylocause.cli.main import NOT_CONVERGED, OK
-from phylocause.cli.outputs import new_folder, wrapped, records
+from phylocause.cli.outputs import new_folder, records, wrapped
 from phylocause.data.characters.matrix import CharacterMatrix
 from phylocause.data.characters.reading import read_characters
 from phylocause.data.names import TipFinder

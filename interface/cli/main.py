@@ -11,8 +11,8 @@ from contextlib import AbstractContextManager, nullcontext
 from importlib import import_module
 
 from phylocause import __version__
-from phylocause.cli.classify_arguments import add_classify_command
 from phylocause.cli.characters_arguments import add_characters_command
+from phylocause.cli.classify_arguments import add_classify_command
 from phylocause.cli.compare_arguments import add_compare_command
 from phylocause.cli.graph_arguments import add_graph_command
 from phylocause.cli.shapes_arguments import add_shapes_command

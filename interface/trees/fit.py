@@ -326,9 +326,9 @@ class PooledFit(Result[PooledRecord]):
 
     @classmethod
     def _restore(cls, facts: Mapping[str, Any], groups: xr.DataTree) -> Self:
-        from phylocause.storage import _KINDS
+        from phylocause.storage import class_of
 
-        kind, versions = _KINDS[facts["pooled_kind"]], facts["versions"]
+        kind, versions = class_of(facts["pooled_kind"]), facts["versions"]
         fits = {
             int(number): kind._restore(own | {"versions": versions}, groups[f"tree_{number}"])
             for number, own in facts["trees"].items()
