@@ -20,7 +20,7 @@ def others():
     pc.mixture_ou(study(), "y", ["z"], draws=20, seed=1).events()
     pc.correlation_test(pc.simulate.darwin(20, seed=1), "x", "y", draws=20, seed=1).summary()
     pc.mk(study(), "z", draws=20, seed=1).changes()
-    pc.pgls("y ~ x", study())
+    pc.pgls(study(), "y ~ x")
 
 
 if __name__ == "__main__":
