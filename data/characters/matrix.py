@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 MOST_STATES = 32
 type Names = str | Iterable[str]
+CHANGED_AFTER_FILTER = "The matrix was changed after its entropy filter, so the test cannot repeat that filter."
 
 
 class Cell(NamedTuple):
@@ -150,7 +151,14 @@ class CharacterMatrix:
             columns = np.unique(_find(characters, self.characters, "character"))
         if not len(rows) or not len(columns):
             raise InputError("The subset is empty. Keep at least one taxon and one character.")
-        return self.take(rows, columns)
+        if (len(rows), len(columns)) == self.shape:
+            return self
+        return replace(self.take(rows, columns), notes=self._notes_once_changed)
+
+    @property
+    def _notes_once_changed(self) -> tuple[str, ...]:
+        is_filtered = self.origin and self.origin[1].entropy_limit
+        return (*self.notes, CHANGED_AFTER_FILTER) if is_filtered else self.notes
 
     def take(self, rows: np.ndarray, columns: np.ndarray) -> CharacterMatrix:
         """By position."""
@@ -167,7 +175,8 @@ class CharacterMatrix:
             columns[place] = own._replace(states=(*own.states, "gap"), state_labels=(*own.state_labels, ""))
             _check_states(columns[place])
         cells = np.where(gaps, np.uint32(1) << new, self.cells)
-        return replace(self, columns=tuple(columns), cells=cells, marked=self.marked & ~gaps, origin=None)
+        marked, notes = self.marked & ~gaps, self._notes_once_changed
+        return CharacterMatrix(self.taxa, tuple(columns), cells, marked, self.source, notes)
 
     def to_dict(self) -> dict[str, Any]:
         """As values that JSON can hold."""
@@ -188,7 +197,7 @@ def states_in(bits: int, states: Sequence[str]) -> list[str]:
 
 
 def _find(names: Names, known: list[str], noun: str) -> np.ndarray:
-    wanted, finder = [names] if isinstance(names, str) else list(map(str, names)), TipFinder(known)
+    wanted, finder = list(map(str, names if pd.api.types.is_list_like(names) else [names])), TipFinder(known)
     if unknown := [name for name in wanted if finder.find(name) == NO_TIP]:
         raise InputError(f"The matrix has no {noun} named {listing(unknown)}.{suggestion(unknown[0], known)}")
     return np.array(list(map(finder.find, wanted)), np.int64)

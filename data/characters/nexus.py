@@ -9,22 +9,33 @@ from phylocause.data.characters.rows import Alphabet, Rows
 from phylocause.graphs.errors import InputError
 from phylocause.graphs.newick import MaskedText
 from phylocause.graphs.nexus import commands
+from phylocause.graphs.tree import plain_name
 
 _OPTION = re.compile(r"([^\s=]+)(?:\s*=\s*(\S+))?")
 _EQUATION = re.compile(r"(\S)\s*=\s*(\([^)]*\)|\{[^}]*\}|\S)")
-_ASSUMPTION = {"typeset": r"\bord\s*:", "wtset": r"\b(?!1\s*:)[\d.]+\s*:", "exset": r"\*.*=\s*\d", "eliminate": r"\d"}
+_ASSUMPTION = {
+    **dict.fromkeys(("typeset", "ctype"), r"\bord(?:ered)?\s*:"),
+    **dict.fromkeys(("eliminate", "exclude"), r"\d"),
+    "options": r"deftype\s*=\s*ord",
+    "wtset": r"\b(?!1\s*:)[\d.]+\s*:",
+    "exset": r"\*.*=\s*\d",
+}
+_SQUARE_CELL = re.compile(r"[\d?-]\[\d(?: ?\d)+\][\d?-]")
 
 
 def parse_nexus(text: str, name: str, block: int | None) -> CharacterMatrix:
     source = MaskedText(text)
     blocks: list[dict[str, str]] = []
     current: dict[str, str] = {}
+    taxa_by_title: dict[str, str] = {}
     taxa, has_assumptions = "", False
     for command, rest in commands(source):
         if command == "begin":
             current = {"taxlabels": taxa}
         elif command == "taxlabels":
-            taxa = rest
+            taxa = taxa_by_title[_title(current.get("title", ""), source)] = rest
+        elif command == "link" and (linked := re.search(r"(?i)\btaxa\s*=\s*(\S+)", rest)):
+            current["taxlabels"] = taxa_by_title.get(_title(linked[1], source), taxa)
         elif command == "matrix" and current.get("begin", "") in ("data", "characters"):
             blocks.append(current)
         elif command in _ASSUMPTION:
@@ -32,10 +43,18 @@ def parse_nexus(text: str, name: str, block: int | None) -> CharacterMatrix:
         current[command] = rest.strip().lower() if command == "begin" else rest
     if not blocks:
         raise InputError("It has no DATA or CHARACTERS block with a MATRIX. Check that this is not the tree file.")
-    if (len(blocks) > 1 and block is None) or not 1 <= (block or 1) <= len(blocks):
+    if (len(blocks) > 1 and block is None) or block not in (None, *range(1, len(blocks) + 1)):
         raise InputError(f"Its matrices are numbered from 1 to {len(blocks)}. Choose one with block= (--block).")
-    matrix = _read_block(blocks[(block or 1) - 1], source, name)
+    try:
+        matrix = _read_block(blocks[int(block or 1) - 1], source, name)
+    except InputError as error:
+        hint = " In NEXUS [01] is a comment: write several states as (01)." if _SQUARE_CELL.search(text) else ""
+        raise InputError(f"{error}{hint}") from None
     return replace(matrix, notes=(shared.IGNORED,) * has_assumptions)
+
+
+def _title(text: str, source: MaskedText) -> str:
+    return plain_name(source.label(text.strip())).casefold()
 
 
 def _options(text: str, source: MaskedText) -> dict[str, str]:

@@ -1,5 +1,6 @@
 """Read a character matrix in any format."""
 
+from os import PathLike
 from pathlib import PurePath
 
 import pandas as pd
@@ -25,6 +26,8 @@ def read_characters(path: MatrixLike, *, sheet: str | int | None = None, block: 
     """
     if isinstance(path, CharacterMatrix):
         return path
+    if not isinstance(path, pd.DataFrame | str | PathLike):
+        raise InputError(f"A character matrix is a file or a DataFrame with named rows, not a {type(path).__name__}.")
     matrix = table.from_frame(path) if isinstance(path, pd.DataFrame) else _read_file(path, sheet, block)
     for note in matrix.notes:
         warn(note)

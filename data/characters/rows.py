@@ -55,8 +55,9 @@ class Alphabet:
 
 
 def expand(symbols: str) -> str:
-    """Without separators, and with a range such as 0~3 spelt out."""
-    tight = re.sub(r"[\s,/&]", "", symbols)
+    """Without separators, and with a range such as 0~3 or 0-3 spelt out."""
+    # Only a dash that touches both digits is a range: (0 - 1) holds a gap.
+    tight = re.sub(r"[\s,/&]", "", re.sub(r"(?<=\d)-(?=\d)", "~", symbols))
     return re.sub(r"(\w)~(\w)", lambda ends: "".join(map(chr, range(ord(ends[1]), ord(ends[2]) + 1))), tight)
 
 
@@ -107,6 +108,8 @@ def check_widths(rows: Rows, width: int, alphabet: Alphabet) -> None:
         others = f" So do the rows of {listing(ragged[1:])}." if ragged[1:] else ""
         is_split_name = len(cells) > width and not _are_cells(cells[:3], alphabet)
         fix = "Quote a name that has spaces." if is_split_name else "Write ? for each missing cell."
+        if len(rows) > 1 and all(len(other) == len(cells) for other in rows.values()):
+            others, fix = " So has every row.", "Correct the declared number of characters."
         raise InputError(
             f"The row of '{ragged[0]}' has {counted(len(cells), 'cell')}, which differs from the {width:,} "
             f"expected.{others} {fix}"
@@ -136,7 +139,7 @@ def check_count(rows: Rows, declared: int | None, known: Sequence[str] = ()) -> 
     """Refuse taxa that the file did not declare, or fewer than it did."""
     if known and (unknown := [name for name in rows if name not in known]):
         raise InputError(f"The matrix has a row for {listing(unknown)}, which TAXLABELS lacks. Spell them alike.")
-    if declared is not None and len(rows) != declared:
+    if rows and declared is not None and len(rows) != declared:
         absent = [name for name in known if name not in rows]
         which = f"None is for {listing(absent)}" if absent else f"The last is {listing(list(rows)[-1:])}"
         raise InputError(

@@ -8,7 +8,7 @@ from phylocause.data.characters.matrix import CharacterMatrix, numbered
 from phylocause.data.characters.rows import Alphabet
 from phylocause.graphs.errors import InputError
 
-XREAD = re.compile(r"(?:^|;)[ \t]*xread\b\s*(?:'[^']*')?", re.IGNORECASE | re.MULTILINE)
+XREAD = re.compile(r"(?:^|;)[ \t]*(?:xread\b|xr(?=\s+(?:'|\d+ +\d+ *$)))\s*(?:'[^']*')?", re.IGNORECASE | re.MULTILINE)
 _SIZE = re.compile(r"\s*(\d+)\s+(\d+)\s")
 _BLOCK = re.compile(r"^[ \t]*&[ \t]*(?:\[([^\]]*)\])?", re.MULTILINE)
 _NAMES = re.compile(r"\{\s*(\d+)\s+([^;]*);")
@@ -21,7 +21,7 @@ def parse_tnt(text: str, name: str) -> CharacterMatrix:
         raise InputError("Its xread is not followed by the numbers of characters and of taxa. Add them.")
     body, _, rest = after[size.end() :].partition(";")
     alphabet = _alphabet(before.lower(), [kind.lower() for kind in _BLOCK.findall(body)])
-    rows = shared.read_rows(_BLOCK.sub("", body), int(size[1]), alphabet, lambda word: word.partition("@")[0])
+    rows = shared.read_rows(_completed(_BLOCK.split(body)[::2], int(size[2])), int(size[1]), alphabet, _name)
     shared.check_count(rows, int(size[2]))
     columns = numbered(int(size[1]))
     for number, names in _NAMES.findall(rest):
@@ -33,9 +33,26 @@ def parse_tnt(text: str, name: str) -> CharacterMatrix:
     return replace(shared.from_rows(rows, columns, alphabet, name), notes=(shared.IGNORED,) * has_assumptions)
 
 
+def _name(word: str) -> str:
+    return word.partition("@")[0]
+
+
+def _completed(blocks: list[str], n_taxa: int) -> str:
+    """The blocks as one text. A taxon that a block leaves out is missing for that block's characters."""
+    lines = [[line.split(None, 1) for line in block.splitlines() if line.strip()] for block in blocks if block.strip()]
+    taxa = dict.fromkeys(_name(line[0]) for own in lines for line in own)
+    if len(taxa) != n_taxa or any(len(line) < 2 for own in lines for line in own):
+        return "\n".join(blocks)
+    completed = []
+    for own in lines:
+        present, unscored = {_name(name) for name, _ in own}, "?" * len(shared.split_cells(own[0][1]))
+        completed += [*map(" ".join, own), *(f"{taxon} {unscored}" for taxon in taxa if taxon not in present)]
+    return "\n".join(completed)
+
+
 def _alphabet(settings: str, blocks: list[str]) -> Alphabet:
     declared = re.search(r"nstates\s+([a-z]*)\s*(\d*)", settings)
-    usual = (declared and declared[1][:3]) or "num"
+    usual = declared[1][:3] if declared and declared[1][:3] in ("dna", "pro", "con") else "num"
     kinds = {kind.strip()[:3] or usual for kind in blocks} or {usual}
     if kinds == {"dna"}:
         return Alphabet(shared.NUCLEOTIDES, equate=shared.IUPAC)

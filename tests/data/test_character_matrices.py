@@ -35,6 +35,18 @@ FORMS = {
         ",2,", ",2.00E+00,"
     ),
     "runs": "3 5\n" + ROWS,
+    "runs under a header": "taxon,states\n" + ROWS.replace(" ", ","),
+    "ranges": NEXUS.format('symbols="0-2"', ROWS.replace("(01)", "(0-1)")),
+    "linked taxa": "#NEXUS\nbegin taxa; title 'a b'; taxlabels Aa_a Bb Cc; end; begin taxa; title c; taxlabels x; end;"
+    f"begin characters; link taxa = A_b; dimensions nchar=5; matrix\n{ROWS};end;",
+    "tnt shorthand": "nstates stand;\nxr 5 3\nAa_a 01?[0-1]2\nBb 11-02\nCc 00110;",
+    "tnt blocks that lack a taxon": "xread 5 3\n&[num]\nAa_a 01\nBb 11\nCc 00\n&[num]\nBb -\nCc 1\n"
+    "&[num]\nAa_a [01]2\nBb 02\nCc 10;",
+    "two headers": "Number,1,2,3,4,5\n" + CSV,
+    "labels": CSV.replace("c5\n", "c5\n,skull,jaw,arm,leg,tail\n"),
+    "descriptions": "character,text,Aa_a,Bb,Cc\n1,a,0,1,0\n2,b,1,1,0\n3,c,?,-,1\n4,d,(0-1),0,1\n5,e,2,2e+00,0",
+    "characters in the corner": CSV.replace("taxon", "Characters"),
+    "ranks": "\n".join(f"{rank},{line}" for rank, line in zip(["Family", *"XXY"], CSV.split(), strict=True)),
 }
 
 
@@ -96,6 +108,13 @@ def test_mesquite_labels_and_several_matrices(tmp_path):
         (CSV.replace("0&1", "01"), "'Aa_a' has '01' for character 'c4'"),
         (CSV.replace("0&1", "2.5"), "'Aa_a' has '2.5' for character 'c4'"),
         (CSV.replace("0&1", "2-Jan"), "date"),
+        *((CSV.replace("0&1", date), "date") for date in ("Jan-02", "01.Feb", "1/2/2024", "45323")),
+        (CSV.replace("0&1", "-1"), "'Aa_a' has '-1' for character 'c4'"),
+        (CSV.replace("0&1", "10"), "'Aa_a' has '10' for character 'c4'"),
+        (CSV + CSV.replace("a_a", "").replace("b", "").replace("Cc", "C"), "header .* is repeated"),
+        (CSV + "Region,skull,jaw,arm,leg,tail", "'Region' has words"),
+        (FORMS["nexus"].replace("(01)", "[01]"), "is a comment"),
+        (FORMS["nexus"].replace("nchar=5", "nchar=6"), "declared number of characters"),
         (CSV.replace("0&1", "#REF!"), "spreadsheet's error"),
         (CSV + "Total,1,2,1,1,4", "'Total', is not a taxon"),
         (CSV.replace("c5", "c4"), "character is named 'c4'"),
@@ -104,6 +123,34 @@ def test_mesquite_labels_and_several_matrices(tmp_path):
 def test_a_fault_is_named(text, message, tmp_path):
     with pytest.raises(pc.InputError, match=message):
         read(text, tmp_path)
+
+
+@pytest.mark.filterwarnings("ignore::phylocause.InputWarning")
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Aus x 0011\nAus y 0101\nBus x 1110",
+        "genus,species,a,b,c,d\nAus,x,0,0,1,1\nAus,y,0,1,0,1\nBus,x,1,1,1,0",
+        "taxon,a,b,c,d\nAus x,-,-,+,+\nAus y,-,+,-,+\nBus x,+,+,+,-",
+    ],
+)
+def test_names_of_two_words_and_signs_for_states(text, tmp_path):
+    distances = pc.character_distances(read(text, tmp_path))
+    assert distances["Aus x"].to_dict() == {"Aus x": 0, "Aus y": 0.5, "Bus x": 0.75}
+
+
+def test_the_numbers_of_selected_rows_are_not_taxa():
+    frame = pd.DataFrame({"Dinosaur": list("wxyz"), "a": [0, 1, 1, 0]}).iloc[[3, 0, 1]]
+    assert pc.read_characters(frame).to_frame().to_dict() == {"a": {"z": "0", "w": "0", "x": "1"}}
+    for wrong in (frame.set_index("a", append=True), frame.to_numpy()):
+        with pytest.raises(pc.InputError, match="DataFrame"):
+            pc.read_characters(wrong)
+
+
+@pytest.mark.parametrize("block", ["assumptions; options deftype=ord", "mrbayes; ctype ordered: 1 2"])
+def test_ordered_characters_are_noted(block, tmp_path):
+    with pytest.warns(pc.InputWarning, match="unordered"):
+        read(f"{FORMS['nexus']} begin {block}; end;", tmp_path)
 
 
 def test_a_stray_word_among_codes_is_noted(tmp_path):
