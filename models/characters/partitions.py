@@ -83,16 +83,25 @@ def check_count(name: str, count: object, least: int, most: int = 1_000_000) -> 
 
 
 def _cut(merges: np.ndarray, counts: np.ndarray) -> list[np.ndarray]:
-    """By the order of the merges, as R's cutree does. SciPy's cut_tree needs heights that rise."""
-    n = len(merges) + 1
+    """By the order of the merges, as SciPy's cut_tree needs heights that rise."""
+    n, pairs = len(merges) + 1, merges[:, :2].astype(int)
     top, found = np.arange(2 * n - 1), {}
-    for step, pair in enumerate(merges[:, :2].astype(int)):
-        top[pair] = n + step
+    for step, merge in enumerate(_merge_order(pairs, merges[:, 2])):
+        top[pairs[merge]] = n + merge
         if counts[0] <= n - step - 1 <= counts[-1]:
             while not np.array_equal(higher := top[top], top):
                 top = higher
             found[n - step - 1] = top[:n].copy()
     return [found[count] for count in counts]
+
+
+def _merge_order(pairs: np.ndarray, heights: np.ndarray) -> np.ndarray:
+    """Successive merges at one height are ordered as in cut_tree: the last that is met from the root comes first."""
+    n, children, reached = len(pairs) + 1, pairs.tolist(), [len(pairs) - 1]
+    for merge in reached:
+        reached.extend(child - n for child in reversed(children[merge]) if child >= n)
+    ties = np.cumsum(np.abs(np.diff(heights, prepend=0)) > 1e-12)
+    return np.lexsort((-np.argsort(reached), ties))
 
 
 def _k_means(points: np.ndarray, counts: np.ndarray) -> list[np.ndarray]:

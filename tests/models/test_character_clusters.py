@@ -46,9 +46,7 @@ def test_the_published_partitions(name):
     for method, on in itertools.product(("average", "complete", "single", "ward"), INPUTS):
         wanted, recipe = expected["clustering"][f"{method}_on_{on}"], Recipe(method, on)
         merges = recipe.merges(theirs.to_numpy())
-        if merges[-k, 2] == merges[1 - k, 2]:  # the cut falls between tied merges, which SciPy takes in its own order
-            assert (pd.factorize(cut_tree(merges, k)[:, 0])[0] + 1).tolist() == wanted["labels"]
-        elif wanted["order_independent"]:
+        if wanted["order_independent"]:
             found = recipe.partitions(theirs.to_numpy(), np.array([k]), np.arange(len(theirs))[::-1])[0]
             assert (found + 1).tolist() == wanted["labels"]
         np.testing.assert_allclose(merges[:-4:-1, 2], wanted["top_heights"], atol=1e-8)
@@ -91,6 +89,14 @@ def test_cuts_and_silhouettes_match_the_libraries(seed, n, method):
     labels = pd.factorize(np.append([0, 0, 1], rng.integers(4, size=n - 3)))[0]
     expected = silhouette_samples(distances, labels, metric="precomputed")
     np.testing.assert_allclose(silhouettes(distances, labels)[0], expected)
+
+
+@given(st.integers(0, 1000), st.sampled_from(["complete", "single"]))
+def test_tied_merges_are_cut_as_scipy_cuts_them(seed, method):
+    recipe, distances = Recipe(method, "distances"), squareform(np.random.default_rng(seed).integers(1, 6, 45) / 8)
+    counts = recipe.candidates(10)
+    for k, labels in zip(counts, recipe.partitions(distances, counts, np.arange(10)), strict=True):
+        assert labels.tolist() == pd.factorize(cut_tree(recipe.merges(distances), k)[:, 0])[0].tolist()
 
 
 def three_groups():
