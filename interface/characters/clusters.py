@@ -203,8 +203,9 @@ class Clusters(MatrixResult[Clustering]):
         from phylocause.characters.placement import place_taxon
 
         whole = self._record.spec.matrix
+        placed = [whole.taxa[row] for row in whole.find_taxa(taxon)]
         defaults: dict[str, Any] = {"seed": self.seed, "clusters": self}
-        return place_taxon(whole.subset(taxa=[*self.matrix.taxa, taxon]), taxon, tree, **defaults | options)
+        return place_taxon(whole.subset(taxa=[*self.matrix.taxa, *placed]), taxon, tree, **defaults | options)
 
     def plot(self, kind: str = "heatmap") -> "Figure":
         """One of "heatmap", "mds", "stress", "silhouettes", "correlations", "stability" and "test"."""

@@ -35,6 +35,11 @@ def _table(frame: pd.DataFrame, caption: str = "") -> Table:
     return Table(shown, caption + f" The first {_MOST_ROWS} of {len(frame):,} rows." * (len(frame) > _MOST_ROWS))
 
 
+def _to_three_places(frame: pd.DataFrame) -> pd.DataFrame:
+    shares = frame.select_dtypes(float).map(lambda share: "<0.001" if 0 < share < 0.0005 else f"{share:.3f}")
+    return frame.assign(**shares)
+
+
 def cluster_page(clusters: "Clusters", brief: bool) -> Page:
     def picture(kind: str) -> Picture:
         return Picture(figures.CLUSTER_FIGURES[kind](clusters, Figure), _CAPTIONS[kind])
@@ -73,10 +78,10 @@ def cluster_page(clusters: "Clusters", brief: bool) -> Page:
 
 
 def placement_page(placement: "Placement", brief: bool) -> Page:
-    branches = placement._branches.query("in_95").drop(columns="in_95").round({"probability": 3, "error": 3})
+    branches = placement._branches.query("in_95").drop(columns="in_95").pipe(_to_three_places)
     by_group = "On stem is the part in which the taxon is sister to the whole group. Error is the Monte Carlo error."
     opening: list[Block] = [Callout("", *sentences.placed(placement)), Paragraph(sentences.placement_limits(placement))]
-    groups = placement._groups.round(3).assign(taxa=lambda table: table["taxa"].map(lambda taxa: listing(taxa, 4)))
+    groups = _to_three_places(placement._groups).assign(taxa=[listing(taxa, 4) for taxa in placement._groups["taxa"]])
     opening += [_table(groups, by_group)] * (len(groups) > 1)
     sections = {"": opening}
     if not brief:

@@ -12,7 +12,7 @@ from phylocause.characters.base import MatrixResult
 from phylocause.data.characters.filters import Limits
 from phylocause.data.characters.matrix import CharacterMatrix, states_in
 from phylocause.data.characters.reading import MatrixLike, read_characters
-from phylocause.data.names import counted
+from phylocause.data.names import TipFinder, counted
 from phylocause.graphs.errors import InputError, listing, suggestion, warn
 from phylocause.graphs.tree import Tree
 from phylocause.inference.settings import Settings, settings
@@ -62,7 +62,9 @@ def place_taxon(
         matrix, limits = matrix.origin
         taxon_limit = limits.taxon_limit if taxon_limit is None else taxon_limit
         notes.append("Characters that the filter removed were put back, as the model expects all that vary.")
-    taxon = matrix.taxa[matrix.find_taxa(taxon)[0]]
+    if len(rows := matrix.find_taxa(taxon)) != 1:
+        raise InputError(f"One taxon is placed at a time, not {len(rows)}. Call this once for each.")
+    taxon = matrix.taxa[rows[0]]
     others = [matrix.taxa[row] for row in Limits(taxon_limit).rows(matrix.cells) if matrix.taxa[row] != taxon]
     if dropped := sorted(set(matrix.taxa) - {*others, taxon}):
         notes.append(f"The reference leaves out {listing(dropped)}, for their missing cells.")
@@ -97,17 +99,28 @@ def _on_tree(others: list[str], tree: Tree, taxon: str, notes: list[str]) -> lis
     return [other for other in others if other in tips]
 
 
+def _clade(tree: Tree, which: str | Iterable[str]) -> list[str]:
+    """Tips are matched as loosely as taxa are."""
+    if not isinstance(which, str):
+        finder = TipFinder(tips := tree.tips)
+        which = [tips[finder.find(name)] if finder.knows(name) else name for name in map(str, which)]
+    return tree.clade(which).tips
+
+
 def _groups(
     matrix: CharacterMatrix, tree: Tree | None, clades: Clades, clusters: Any, others: list[str], notes: list[str]
 ) -> dict[str, list[str]]:
     named = (
         clades
         if isinstance(clades, Mapping)
-        else {own: own for own in ([clades] if isinstance(clades, str) else clades)}
+        else {
+            own if isinstance(own, str) else " + ".join(own): own
+            for own in ([clades] if isinstance(clades, str) else clades)
+        }
     )
     if named and tree is None:
         raise InputError("Clades need a tree. Give one, or give groups of taxa as clusters={taxon: group}.")
-    groups = {str(name): tree.clade(which).tips for name, which in named.items()} if tree else {}
+    groups = {str(name): _clade(tree, which) for name, which in named.items()} if tree else {}
     if clusters is not None:
         labels = as_labels(clusters)
         for label, members in labels.groupby(labels).groups.items():

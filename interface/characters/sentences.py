@@ -65,10 +65,15 @@ def verdict(test: "ClusterTest") -> tuple[str, str]:
         f"{_TREES[test._null.basis]}, it is {row['mean']:.2f} (95% range {row['low']:.2f} to {row['high']:.2f})."
     )
     if test.verdict == "consistent with one tree":
+        if test._null.basis != "given":
+            detail += (
+                " Fitted branches stretch to span any gap between groups, so even unrelated groups give this answer. "
+                "It shows that one tree can make such clusters, and is no evidence that one did."
+            )
         return f"The taxa are no more clustered than one tree would make them ({p}).", detail
     return f"The taxa are more clustered than this tree and model would make them ({p}).", detail + (
         " That is no evidence of separate ancestry. Wrong branches or lengths, bursts of change, linked characters, "
-        "and characters chosen to tell groups apart can each have this effect."
+        "characters chosen to tell groups apart, and a filter applied before reading can each have this effect."
     )
 
 
@@ -79,10 +84,7 @@ def about_test(test: "ClusterTest") -> list[str]:
         "simulations, each of which comes from one tree."
     ]
     if null.basis != "given":
-        paragraphs.append(
-            "Fitted branches stretch to span any gap between groups, so this test seldom rejects. It shows whether one "
-            "tree can make such clusters. A tree with lengths from other evidence gives a stricter test."
-        )
+        paragraphs.append("For a test that can reject, give a tree whose branch lengths come from other evidence.")
     return paragraphs + [f"In {null.failed:,} further simulations the filter left nothing."] * bool(null.failed)
 
 
@@ -128,7 +130,10 @@ def chance(probability: float) -> str:
 
 
 def target_name(placement: "Placement", target: str | int) -> str:
-    return target if isinstance(target, str) else branch_name(placement._record.spec.layout, target)
+    if isinstance(target, str):
+        return target
+    layout = placement._record.spec.layout
+    return branch_name(layout, target) if placement.tree.rooted else f"the branch to {layout.clade(target).name}"
 
 
 def placed(placement: "Placement") -> tuple[str, str]:

@@ -78,6 +78,8 @@ def cluster_network(partitions: Mapping[str, Any] | Iterable[Any]) -> nx.Graph:
     An edge has `together` and `compared`, the numbers of partitions that join and that hold both taxa; `weight`, their
     ratio; and `partitions`, the names of those that join them. A node has `compared`.
     """
+    if not isinstance(partitions, Iterable):
+        raise InputError("A network needs several partitions, in a list or named in a mapping.")
     named = partitions.items() if isinstance(partitions, Mapping) else enumerate(partitions, 1)
     spelling: dict[str, str] = {}
     holding, joining = defaultdict(set), defaultdict(list)

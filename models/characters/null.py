@@ -7,6 +7,7 @@ import numpy as np
 
 from phylocause.data.characters.distances import compare
 from phylocause.data.characters.filters import Limits
+from phylocause.data.characters.matrix import CHANGED_AFTER_FILTER
 from phylocause.data.names import near_misses
 from phylocause.graphs.errors import InputError, listing
 from phylocause.graphs.tree import Tree
@@ -66,6 +67,8 @@ def simulator(record: Clustering, tree: Tree | None, estimate_lengths: bool) -> 
         tree = tree.prune(matrix.taxa)
     reference = fit_reference(matrix, tree, estimate_lengths)
     if reference.basis == "given":
+        if CHANGED_AFTER_FILTER in whole.notes:
+            raise InputError(f"{CHANGED_AFTER_FILTER} It would reject far too often. Filter the matrix last.")
         reference = with_informative_rates(reference)
     classes = reference.data.evaluate(reference.lengths, reference.shape).classes.cumsum(axis=1)
     return Simulator(reference, matrix.cells, matrix.find_taxa(reference.data.layout.tips), classes)

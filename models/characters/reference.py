@@ -44,10 +44,17 @@ def with_lengths(layout: Layout, lengths: np.ndarray) -> Tree:
 
 
 def one_tree(tree: TreeLike) -> Tree:
-    trees = [tree] if isinstance(tree, Tree) else tree if isinstance(tree, list) else read_trees(tree)
+    trees = [tree] if isinstance(tree, Tree) else tree if isinstance(tree, list | tuple) else read_trees(tree)
     if len(trees) != 1:
         raise InputError(f"This needs one tree, not {len(trees):,}. Use a consensus, or pc.read_trees(path)[0].")
-    return trees[0]
+    return _without_placeholders(trees[0])
+
+
+def _without_placeholders(tree: Tree) -> Tree:
+    """Cladograms are often saved with every length 1, which says nothing about change unless the tips line up."""
+    if tree.has_lengths and np.ptp(tree.length[1:]) == 0 and not tree.is_ultrametric:
+        return Tree(tree.parent, np.full(tree.n_nodes, np.nan), tree.labels, rooted=tree.rooted)
+    return tree
 
 
 def in_matrix_names(tree: Tree, taxa: list[str]) -> Tree:

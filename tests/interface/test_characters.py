@@ -35,6 +35,30 @@ def test_a_filter_that_came_first_is_repeated_in_the_test():
     assert first.simulations.equals(within.simulations)
 
 
+def test_a_filter_that_cannot_be_repeated_is_not_tested_against_given_lengths():
+    filtered = pc.entropy_filter(simulated(), entropy_limit=0.7)
+    for changed in (filtered.subset(without="q"), filtered.inapplicable_as_state()):
+        with pytest.raises(pc.InputError, match="Filter the matrix last"):
+            pc.cluster_taxa(changed).test(pc.Tree.from_newick(TREE), simulations=19)
+
+
+def test_a_cladogram_saved_with_lengths_of_one_has_its_lengths_fitted():
+    clusters, shape = pc.cluster_taxa(simulated(), seed=1), "((a{0},(b{0},(c{0},q{0}){0}){0}){0},d{0},e{0},f{0},g{0});"
+    ones, bare = (clusters.test(pc.Tree.from_newick(shape.format(own)), simulations=19) for own in (":1.0", ""))
+    assert ones.simulations.equals(bare.simulations)
+    assert "no evidence that one did" in ones.summary()
+
+
+def test_a_placement_takes_one_taxon_and_clades_as_users_write_them():
+    clusters, tree = pc.cluster_taxa(simulated(), seed=1), pc.Tree.from_newick(TREE)
+    assert clusters.place("q", tree, clades=[["A", "c"]], clusters=None).groups().loc["A + c", "taxa"] == list("abc")
+    for wrong in (["q", "a"], [], 0):
+        with pytest.raises(pc.InputError):
+            clusters.place(wrong)
+    with pytest.raises(pc.InputError, match="several partitions"):
+        pc.cluster_network(clusters)
+
+
 def test_results_come_back_whole(tmp_path):
     clusters = pc.cluster_taxa(simulated(), taxon_limit=0.5, seed=1)
     assert "run .test()" in pc.load(clusters.save(tmp_path / "bare.nc")).summary()
