@@ -209,7 +209,7 @@ class Tree:
 
     @cached_property
     def tip_ranges(self) -> tuple[np.ndarray, np.ndarray]:
-        """`(start, stop)` such that the tips below a node are `tips[start[node]:stop[node]]`."""
+        """A pair of arrays, by node, such that the tips below it are `tips[start:stop]`."""
         last = list(range(self.n_nodes))
         for node, parent in zip(range(self.n_nodes - 1, 0, -1), self.parent[:0:-1].tolist(), strict=True):
             if last[parent] == parent:
