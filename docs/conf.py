@@ -13,6 +13,7 @@ include_patterns = ["README.md", "CONTRIBUTING.md", "docs/*", "notebooks/*.ipynb
 html_theme, html_show_copyright = "furo", False
 myst_heading_anchors, nb_execution_mode = 3, "off"
 default_role, autodoc_typehints = "code", "none"
+autodoc_inherit_docstrings = False
 autodoc_default_options = {"members": True, "inherited-members": True}
 
 

@@ -209,7 +209,7 @@ class Tree:
 
     @cached_property
     def tip_ranges(self) -> tuple[np.ndarray, np.ndarray]:
-        """A pair of arrays, by node, such that the tips below it are `tips[start:stop]`."""
+        """By node, where the tips below it start and stop among `tips`."""
         last = list(range(self.n_nodes))
         for node, parent in zip(range(self.n_nodes - 1, 0, -1), self.parent[:0:-1].tolist(), strict=True):
             if last[parent] == parent:
