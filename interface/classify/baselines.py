@@ -15,7 +15,7 @@ from phylocause.graphs.errors import InputError, listing, warn
 from phylocause.models.checks.classifying.scores import confusion
 from phylocause.models.classical.pfda import LAMBDAS
 from phylocause.models.classify.baselines import Baseline, Estimated, Flexible, Gaussian
-from phylocause.models.classify.reading import NO_TREE, read_new, read_sample, row_names
+from phylocause.models.classify.reading import NO_TREE, has_usable_trees, named_rows, read_new, read_sample, row_names
 from phylocause.models.classify.sample import Sample
 from phylocause.models.classify.spec import as_names, classifier_graph, read_class_prior, require_independent, roles
 from phylocause.wording import Text, joined
@@ -39,6 +39,7 @@ class DiscriminantFit:
         sample = self._trained.sample
         if new is None:
             return class_table(self._trained.predict(sample.unlabelled), sample.names[sample.unlabelled], sample)
+        new = named_rows(new, self._label)
         found = self._trained.predict(*read_new(self.study, sample, new, {}))
         return class_table(found, np.array(row_names(new.index)), sample)
 
@@ -131,6 +132,8 @@ def qda(
 
 def discriminant(study: Data, label: str, features: Features, estimator: Any) -> DiscriminantFit:
     """Any scikit-learn classifier or pipeline, on the species' means. Unseeded steps take the seed 0."""
+    if isinstance(estimator, type) or not hasattr(estimator, "get_params"):
+        raise InputError(f"`estimator` is a scikit-learn classifier, such as LogisticRegression(), not {estimator!r}.")
     study, sample = _read(study, label, features)
     return DiscriminantFit(type(estimator).__name__, study, label, Estimated(sample, estimator))
 
@@ -153,8 +156,8 @@ def pfda(
     """
     study, sample = _read(study, label, features, needs_tree=True)
     _require_room("pFDA", sample)
-    if pagel_lambda is not None and not 0 <= pagel_lambda <= 1:
-        raise InputError(f"`pagel_lambda` lies between 0 and 1, not {pagel_lambda}.")
+    if pagel_lambda is not None and not (isinstance(pagel_lambda, int | float | np.number) and 0 <= pagel_lambda <= 1):
+        raise InputError(f"`pagel_lambda` lies between 0 and 1, not {pagel_lambda!r}. Leave it out to search.")
     weights = (
         None
         if isinstance(class_prior, str) and class_prior == "whitened"
@@ -187,13 +190,11 @@ def _gaussian(
 
 def _read(data: Data, label: str, features: Features, *, needs_tree: bool = False) -> tuple[Study, Sample]:
     """A method that needs no tree keeps a usable one, for validation by clade."""
-    study, names = as_study(data, label), as_names(features)
-    roles(classifier_graph(label, names, []), study)
-    has_tree = not study.source.startswith(NO_TREE)
-    if needs_tree and not has_tree:
+    graph = classifier_graph(label, names := as_names(features), [])
+    roles(graph, study := as_study(data, label))
+    if needs_tree and study.source.startswith(NO_TREE):
         raise InputError("pFDA needs a tree. Pass a Study, or use pc.lda.")
-    has_tree &= needs_tree or all(tree.has_lengths and tree.rooted for tree in study.trees)
-    sample, notes = read_sample(study, label, names, has_tree=has_tree, with_errors=False)
+    sample, notes = read_sample(study, label, names, has_tree=needs_tree or has_usable_trees(study), with_errors=False)
     if (has_gap := np.isnan(sample.measures.values).any(axis=1)).any():
         notes.append(
             f"{listing(sample.names[has_gap])} cannot be used, for a missing value. pc.classifier allows those."

@@ -14,7 +14,7 @@ from phylocause.graphs.errors import InputError, listing, warn
 from phylocause.inference.diagnostics import Diagnostics
 from phylocause.inference.settings import Settings
 from phylocause.models.classify.posterior import Bayesian, Evidence
-from phylocause.models.classify.reading import read_new, row_names
+from phylocause.models.classify.reading import named_rows, read_new, row_names
 from phylocause.models.classify.sample import Measures
 from phylocause.models.classify.sampler.chains import Draws
 from phylocause.models.classify.spec import DIMENSIONS, ClassifierSpec, specify_classifier
@@ -123,6 +123,7 @@ class ClassifierFit(Result[ClassifierRecord]):
             if not len(self._unlabelled.rows):
                 warn(f"Every species has a '{self._label}', so none is classified. Leave a fossil's label empty.")
             return self._unlabelled
+        new = named_rows(new, self._label)
         rows, measures = read_new(self.study, self._trained.sample, new, self._record.spec.se)
         return _Found(self._trained, np.array(row_names(new.index), object), rows, measures)
 
@@ -131,7 +132,7 @@ class ClassifierFit(Result[ClassifierRecord]):
 
         Args:
             new: Other measurements to classify, without refitting: a row for each, indexed by its species. A column
-                that is left out keeps the study's value.
+                that is left out keeps the study's value. With no tree, a new name or a row number is a new specimen.
             evidence: "both"; "traits", with equal class priors; "ancestry", from labels alone; "product", which is
                 both before correction; or "typicality".
         """

@@ -16,7 +16,7 @@ from phylocause.model import Model
 from phylocause.models.classify.reading import NO_TREE, table_study
 from phylocause.models.classify.sampler.features import feature_scalars
 from phylocause.models.classify.sampler.labels import label_scalars
-from phylocause.models.classify.spec import as_names, classifier_graph, roles, specify_classifier
+from phylocause.models.classify.spec import as_names, class_weights, classifier_graph, roles, specify_classifier
 from phylocause.models.options import annotate
 from phylocause.models.variables import require_study
 from phylocause.wording import aligned, joined, outline
@@ -58,11 +58,7 @@ def classifier(
         temper: Whether to correct overconfidence, as measured on held-out species.
         priors: PyMC distributions for `pagel_lambda`, `rate`, `epsilon`, `separation`, `shrinkage`, `typical_variance`.
     """
-    prior = (
-        {str(name): float(weight) for name, weight in class_prior.items()}
-        if hasattr(class_prior, "items")
-        else class_prior
-    )
+    prior = class_weights(class_prior) if hasattr(class_prior, "items") else class_prior
     attributes = {"covariance": covariance, "class_prior": prior, "temper": bool(temper)}
     graph = classifier_graph(label, as_names(features), as_names(covariates), **attributes)
     return Classifier(graph, study, se=se, priors=priors, process=None if tree else "iid")

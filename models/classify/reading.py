@@ -13,9 +13,9 @@ from phylocause.data.study import Study
 from phylocause.data.tables import find_column, read_table
 from phylocause.graphs.errors import InputError, listing, warn
 from phylocause.graphs.tree import Tree
-from phylocause.models.classify.sample import UNLABELLED, Measures, Sample
+from phylocause.models.classify.sample import STRANGER, UNLABELLED, Measures, Sample
 from phylocause.models.trees.each import chosen_trees, thinning_notes
-from phylocause.models.variables import TRANSFORMS, apply_transform, find_source
+from phylocause.models.variables import TRANSFORMS, apply_transform, find_level, find_source
 
 NO_TREE = "a table with no tree"
 MOST_NOISY_FEATURES = 50
@@ -27,19 +27,27 @@ def star(names: Sequence[str]) -> Tree:
     return Tree([-1, *[0] * len(names)], [0.0, *[1.0] * len(names)], ["", *names], rooted=True)
 
 
-def table_study(frame: pd.DataFrame, label: str = "", decimal: str | None = None) -> Study:
-    """A study of unrelated species or specimens. Rows with one name are repeats.
+def _counts_rows(index: pd.Index) -> bool:
+    return index.name is None and index.dtype.kind in "iu"
 
-    Names come from the index. If that only counts the rows, they come from a column of species other than the label.
-    """
+
+def named_rows(frame: Any, label: str) -> pd.DataFrame:
+    """Names come from the index. If that only counts rows, they come from a column of species other than the label."""
+    if not isinstance(frame, pd.DataFrame) or not len(frame):
+        raise InputError("Give a DataFrame with a row for each species or specimen, and the study's column names.")
+    if not _counts_rows(frame.index):
+        return frame
+    headers = [name for name in frame if heads_species(str(name)) and str(name).casefold() != label.casefold()]
+    if headers and frame[headers[0]].notna().all():
+        return frame.set_index(headers[0])
+    return frame if frame.index.is_unique else frame.reset_index(drop=True)
+
+
+def table_study(frame: pd.DataFrame, label: str = "", decimal: str | None = None) -> Study:
+    """A study of unrelated species or specimens. Rows with one name are repeats."""
     if not len(frame):
         raise InputError("The table has no rows. Give a row for each species or specimen.")
-    if frame.index.name is None and frame.index.dtype.kind in "iu":
-        headers = [name for name in frame if heads_species(str(name)) and str(name).casefold() != label.casefold()]
-        if headers and frame[headers[0]].notna().all():
-            frame = frame.set_index(headers[0])
-        elif not frame.index.is_unique:
-            frame = frame.reset_index(drop=True)
+    frame = named_rows(frame, label)
     names = row_names(frame.index)
     if "" in names:
         raise InputError(
@@ -64,6 +72,10 @@ def read_table_study(
     for note in table.notes:
         warn(note)
     return table_study(frame, label, decimal)
+
+
+def has_usable_trees(study: Study) -> bool:
+    return not study.source.startswith(NO_TREE) and all(tree.has_lengths and tree.rooted for tree in study.trees)
 
 
 def row_names(index: pd.Index) -> list[str]:
@@ -189,32 +201,44 @@ def _errors_of_means(study: Study, rows: np.ndarray, stated: np.ndarray, is_labe
     return correlation * together * spread[:, :, None] * spread[:, None] + (stated / count)[:, None] * identity
 
 
+def _labelled_levels(study: Study, column: str, is_labelled: np.ndarray) -> tuple[str, ...]:
+    levels, allowed = study.states(column)
+    is_sure = (allowed.sum(axis=1) == 1) & study.traits[column].notna().to_numpy()
+    return tuple(levels[k] for k in np.flatnonzero(allowed[is_sure & is_labelled].any(axis=0)))
+
+
 def read_covariate(study: Study, name: str, is_labelled: np.ndarray) -> dict[str, np.ndarray]:
     column, transform = find_source(study, name)
     if transform or study.kind(column) == "continuous":
         return {name: _means(study, row_values(study, name)[0])}
+    seen = _labelled_levels(study, column, is_labelled)
     levels, allowed = study.states(column)
-    is_sure = (allowed.sum(axis=1) == 1) & study.traits[column].notna().to_numpy()
-    seen = np.flatnonzero(allowed[is_sure & is_labelled].any(axis=0))
-    is_known = is_sure & allowed[:, seen].any(axis=1)
-    return {f"{name}[{levels[k]}]": np.where(is_known, allowed[:, k], np.nan) for k in seen[len(seen) > 1 :]}
+    is_each = allowed[:, [levels.index(level) for level in seen]]
+    is_known = (allowed.sum(axis=1) == 1) & study.traits[column].notna().to_numpy() & is_each.any(axis=1)
+    columns = {f"{name}[{level}]": np.where(is_known, own, np.nan) for level, own in zip(seen, is_each.T, strict=True)}
+    return dict(list(columns.items())[len(seen) > 1 :])
 
 
-def read_new(study: Study, sample: Sample, frame: Any, se: Mapping[str, str]) -> tuple[np.ndarray, Measures]:
-    """The row of each new measurement's species, and its measures. What is not given stays as in the study."""
-    if not isinstance(frame, pd.DataFrame) or not len(frame):
-        raise InputError("New measurements are a DataFrame, with species as its index and the study's column names.")
-    rows = pd.Index(sample.names).get_indexer(row_names(frame.index))
+def read_new(study: Study, sample: Sample, frame: pd.DataFrame, se: Mapping[str, str]) -> tuple[np.ndarray, Measures]:
+    """The row of each new measurement's species, and its measures. What is not given stays as in the study.
+
+    `frame` comes from `named_rows`. With no tree, a row whose name is new, or only a row number, is a new specimen.
+    """
+    names = np.array(row_names(frame.index), object)
+    rows = np.where(_counts_rows(frame.index), STRANGER, pd.Index(sample.names).get_indexer(names))
     if sample.trees:
         try:
             rows = study.trees[0].tip_positions(frame.index)
         except InputError as error:
-            raise InputError(f"{error} A new species needs a row in the table, and a tip: see pc.graft.") from None
+            raise InputError(
+                f"{error} Index new measurements by species. A new species needs a row in the table, and a tip: see "
+                "pc.graft."
+            ) from None
     new = table_study(
         frame.rename(columns=lambda name: study.column(str(name))).reset_index(drop=True).rename_axis(_NAMES)
     )
-    values, covariates, errors = sample.measures.take(rows)
-    values[rows < 0], covariates[rows < 0] = np.nan, np.nan
+    (values, covariates, errors), is_new = sample.measures.take(rows), rows == STRANGER
+    values[is_new], covariates[is_new] = np.nan, np.nan
     errors = np.zeros((*values.shape, values.shape[1])) if errors is None and se else errors
     changed = 0
     for j, name in enumerate(sample.features):
@@ -222,19 +246,35 @@ def read_new(study: Study, sample: Sample, frame: Any, se: Mapping[str, str]) ->
             own_se = se[name] if name in se and study.column(se[name]) in new.columns else None
             values[:, j], stated = row_values(new, name, own_se)
             changed += 1
-            if errors is not None and own_se:
-                errors[:, j], errors[:, :, j] = 0.0, 0.0
-                errors[:, j, j] = np.nan_to_num(stated) ** 2
+            if errors is not None:
+                _set_single_errors(errors, study, sample, rows, j, stated if own_se else np.full(len(rows), np.nan))
     for j, name in enumerate(sample.covariates):
         source, _, level = name.removesuffix("]").partition("[") if name not in study.columns else (name, "", "")
         if (column := find_source(study, source)[0]) in new.columns:
             changed += 1
             if level:
+                seen = _labelled_levels(study, column, sample.label != UNLABELLED)
                 levels, allowed = new.states(column)
-                is_level = allowed[:, levels.index(level)] if level in levels else 0.0
-                covariates[:, j] = np.where(new.traits[column].notna(), is_level, np.nan)
+                is_level = np.array([seen[find_level(column, seen, own)] == level for own in levels], bool)
+                is_sure = new.traits[column].notna() & (allowed.sum(axis=1) == 1)
+                covariates[:, j] = np.where(is_sure, allowed[:, is_level].any(axis=1), np.nan)
             else:
                 covariates[:, j] = row_values(new, source)[0]
     if not changed:
         raise InputError(f"The new measurements hold none of the features, {listing(sample.features)}. Add one.")
+    if (is_blind := np.isnan(values).all(axis=1) | np.isnan(covariates).any(axis=1)).any():
+        warn(f"For {listing(names[is_blind])}, a covariate or every feature is missing, so traits say nothing.")
     return rows, Measures(values, covariates, errors)
+
+
+def _set_single_errors(
+    errors: np.ndarray, study: Study, sample: Sample, rows: np.ndarray, j: int, stated: np.ndarray
+) -> None:
+    """One new value of feature `j` has its stated error, or that of one row of its species, or of a typical species."""
+    counts = _sums(study, 1.0 * ~np.isnan(row_values(study, sample.features[j])[0]))
+    single = counts * (0.0 if sample.measures.errors is None else sample.measures.errors[:, j, j])
+    typical = np.median(single[(sample.label != UNLABELLED) & (counts > 0)])
+    repeats = counts[rows] * (rows != STRANGER) * np.isnan(stated)
+    errors[:, j] *= np.sqrt(repeats)[:, None]
+    errors[:, :, j] *= np.sqrt(repeats)[:, None]
+    errors[repeats == 0, j, j] = np.where(np.isnan(stated), typical, stated**2)[repeats == 0]

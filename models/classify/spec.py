@@ -62,6 +62,8 @@ def as_names(names: str | Sequence[str] | None) -> list[str]:
 
 
 def classifier_graph(label: str, features: Sequence[str], covariates: Sequence[str], **attributes: Any) -> nx.DiGraph:
+    if not isinstance(label, str):
+        raise InputError(f"The label is the name of one column, not {type(label).__name__}. The features follow it.")
     if not features:
         raise InputError("Name at least one feature, such as features=['compactness'].")
     graph = nx.DiGraph()
@@ -92,14 +94,21 @@ def roles(graph: nx.DiGraph, study: Study) -> tuple[str, list[str], list[str]]:
     return label, features, covariates
 
 
+def class_weights(given: Any) -> dict[str, float]:
+    try:
+        return {str(name): float(weight) for name, weight in given.items()}
+    except (AttributeError, TypeError, ValueError):
+        raise InputError(f"`class_prior` is 'frequencies', 'equal' or a weight by class, not {given!r}.") from None
+
+
 def read_class_prior(given: Any, classes: Sequence[str]) -> np.ndarray | None:
     """None stands for the classes' own frequencies."""
     if given is None or (isinstance(given, str) and given in ("frequencies", "equal")):
         return np.full(len(classes), 1 / len(classes)) if given == "equal" else None
-    if not hasattr(given, "items"):
-        raise InputError(f"`class_prior` is 'frequencies', 'equal' or a weight by class, not {given!r}.")
     weights = np.zeros(len(classes))
-    for name, weight in given.items():
+    for name, weight in class_weights(given).items():
+        # A column of numbered classes with gaps holds 1.0 for the class 1.
+        name = name if name in classes else name.removesuffix(".0")
         weights[find_level("the label", tuple(classes), name)] = weight
     if not (np.isfinite(weights) & (weights > 0)).all():
         raise InputError(f"`class_prior` needs a weight above zero for each of {listing(classes, 12)}.")
