@@ -24,7 +24,7 @@ type Arrays = dict[str, np.ndarray]
 # Beyond this, class means and covariances stay integrated out, since their draws would outgrow the data.
 MOST_DRAWN_FEATURES = 12
 _STEPS_PER_SWEEP, _WARM_STAGES, _WARM_SWEEPS, _BURN = 2, 3, 40, 20
-_MOST_THINNING = 64
+_MOST_THINNING, _MOST_ATTEMPTS, _NEARLY_INDEPENDENT = 64, 5, 0.6
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +56,7 @@ def sample_posterior(
     cap, thinnings, tables = settings.max_thinning or _MOST_THINNING, [], []
     for run in halves:
         thinning = min(math.ceil(4 * LEAST_ESS / total), 4, cap) if check else 2
-        while True:
+        for attempt in range(1, _MOST_ATTEMPTS + 1):
             arrays = run(thinning)
             diagnostics = diagnose_draws(_scalars_of(arrays)) if check else None
             if (
@@ -65,9 +65,12 @@ def sample_posterior(
                 or diagnostics.converged
                 or thinning >= cap
                 or total <= LEAST_ESS
+                or attempt == _MOST_ATTEMPTS
             ):
                 break
-            thinning = min(3 * thinning, cap)
+            # Few draws can fail by chance alone, and thinning them further would only take longer.
+            if not diagnostics.table["ess_bulk"].min() > _NEARLY_INDEPENDENT * total:
+                thinning = min(3 * thinning, cap)
         found |= arrays
         tables += [diagnostics.table] if diagnostics and len(diagnostics.table) else []
         thinnings.append(thinning)
