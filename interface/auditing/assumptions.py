@@ -87,7 +87,7 @@ def variances(case: Case) -> Finding:
     differ = table["p_value"] < LEVEL / 2
     table["flagged"] = differ & case.shares_covariance
     advice = "covariance='by_class' or QDA allows that." if case.shares_covariance else "The method allows that."
-    sentence = f"The classes differ in spread, by {listing(table.index[differ])}. {advice}"
+    sentence = f"The classes differ in spread, by {', '.join(table.index[differ])}. {advice}"
     method = (
         "Three tests of the discriminant's variances, and Box's of the features' covariances, which needs normality."
     )

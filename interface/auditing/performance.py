@@ -41,12 +41,19 @@ def bootstrap(case: Case) -> Finding:
         raise Skipped("The method broke down in every resample.")
     columns = {"estimate": found.estimate[:n], "median": np.median(found.draws[:, :n], axis=0)}
     table = pd.DataFrame(columns | {"low": found.low[:n], "high": found.high[:n]}, pd.Index(SCORES, name="score"))
-    table["flagged"] = table.index.isin(["accuracy", "random_share"]) & (found.low[0] < case.accuracy)
+    if is_faultless := found.low[0] == 1:
+        # Resamples of faultless calls are faultless, however few the species. Clopper and Pearson's bound is exact.
+        k, least = len(case.sample.classes), 0.025 ** (1 / len(case.held_out.truth))
+        table.loc[["accuracy", "balanced_accuracy", "mcc"], "low"] = least, np.nan, np.nan
+        table.loc["random_share", "high"] = min((1 - least) * k / (k - 1), 1)
+    low, high = table.loc["accuracy", ["low", "high"]]
+    table["flagged"] = table.index.isin(["accuracy", "random_share"]) & (low < case.accuracy)
     what = "Held-out accuracy" if case.is_bayesian else "Accuracy on the training species, which flatters the method,"
     sentences = [
-        f"{what} is {found.estimate[0]:.1%} (95% interval {found.low[0]:.1%} to {found.high[0]:.1%}). Its lower bound "
+        f"{what} is {found.estimate[0]:.1%} (95% interval {low:.1%} to {high:.1%}). Its lower bound "
         f"equals guessing {table.loc['random_share', 'high']:.0%} of the time."
     ]
+    sentences += ["With no wrong call to resample, that bound is the exact binomial one."] * bool(is_faultless)
     sentences += [f"The method broke down in {found.failed:.1%} of the fits, which are left out."] * (found.failed > 0)
     method = f"BCa intervals from {case.resamples:,} resamples of the species within each class, and over any trees."
     return sentences, table, method, figures.histograms(dict(zip(SCORES[:3], found.draws.T, strict=False)), table)
@@ -88,6 +95,8 @@ def sample_size(case: Case) -> Finding:
 
     def needed(column: str, target: float) -> str:
         stays_above = (table[column] >= target)[::-1].cummin()[::-1]
+        if stays_above.all():
+            return f"no more than {sizes[0]:,}"
         return f"about {stays_above.idxmax():,}" if stays_above.any() else f"more than {sizes[-1]:,}"
 
     sentences = [f"'{known.classes[a]}' and '{known.classes[b]}' have the worth of {now} species each."]

@@ -9,7 +9,7 @@ from phylocause.auditing import assumptions, calls, performance, training
 from phylocause.auditing.case import Case, Finding, Skipped
 from phylocause.checks.record import Check, Checks
 from phylocause.classify.sentences import subject
-from phylocause.classify.validation import fitted
+from phylocause.classify.validation import fitted, seed_for
 from phylocause.graphs.errors import InputError, listing, suggestion
 from phylocause.inference.settings import settings
 from phylocause.models.classify.spec import as_names
@@ -52,9 +52,12 @@ def audit(
     group: str | None = None,
     drop: Mapping[str, Any] | None = None,
     confounders: str | Sequence[str] | None = None,
-    seed: int | np.random.Generator | None = None,
+    draws: int | None = None,
+    chains: int | None = None,
     cores: int | None = None,
+    seed: int | np.random.Generator | None = None,
     progress: bool | None = None,
+    max_thinning: int | None = None,
 ) -> Checks:
     """Put a classifier through the checks of Myhrvold et al. (2024). Each gives a verdict, a table and a figure.
 
@@ -69,6 +72,9 @@ def audit(
         drop: Groups to train without, by name: each a list of species, or a condition such as `{"habit": "diver"}`.
             By default that group, crowded genera and the largest clades.
         confounders: Columns that may explain the classes. By default the covariates, or a feature named as a size.
+        seed: By default, that of a Bayesian fit.
+
+    `draws`, `chains` and `max_thinning` are for a classifier that is not yet fitted.
     """
     names = list(CHECKS) if which is None else as_names(which)  # type: ignore[arg-type]
     for name in names:
@@ -77,14 +83,15 @@ def audit(
                 f"There is no check '{name}'.{suggestion(name, CHECKS)} Choose from {listing(CHECKS, 30)}."
             )
     shares = [accuracy, *(error.values() if isinstance(error, Mapping) else [] if error is None else [error])]
-    if not all(0 < share < 1 for share in shares):
+    if not all(isinstance(share, float | np.floating) and 0 < share < 1 for share in shares):
         raise InputError("`accuracy` and `error` are shares between 0 and 1, such as 0.1 for 10%.")
     if not isinstance(resamples, int | np.integer) or not _FEWEST_RESAMPLES <= resamples <= _MOST_RESAMPLES:
         raise InputError(f"`resamples` is a whole number from {_FEWEST_RESAMPLES} to {_MOST_RESAMPLES:,}.")
     if drop is not None and not isinstance(drop, Mapping):
         raise InputError("`drop` names each group, as in drop={'whales': ['Orcinus_orca', 'Basilosaurus']}.")
-    chosen = settings(cores=cores, seed=seed)
-    fit = fitted(model, seed=chosen.seed, cores=cores, progress=progress)
+    chosen = settings(draws, chains, cores, seed_for(model, seed), max_thinning)
+    sampling = {"draws": draws, "chains": chains, "progress": progress, "max_thinning": max_thinning}
+    fit = fitted(model, seed=chosen.seed, cores=cores, **sampling)
     with progress_bars(progress, "") as show:
         case = Case(fit, chosen, cores, show, resamples, accuracy, error, group, drop, as_names(confounders))
         _check_names(case)

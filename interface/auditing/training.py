@@ -113,6 +113,7 @@ def confounding(case: Case) -> Finding:
             else "explains away no feature"
         )
         sentences.append(f"'{name}' {verb} between the classes, and {result}.")
+        sentences += ["The classifier allows for it already."] * (name in sample.covariates and len(explained) > 0)
     method = (
         "The largest difference between classes, by PGLS with and without the confounder. A line starts at without."
     )

@@ -39,6 +39,8 @@ def check(fit: Any, which: str | Iterable[str] | None = None, *, events: bool = 
     """
     if not isinstance(fit, Result):
         raise InputError(f"pc.check takes the result of Model.fit, not {type(fit).__name__}. Fit the model first.")
+    if fit.kind == "classifier":
+        raise InputError("A classifier has checks of its own. Use pc.audit(fit).")
     names = list(_CHECKS) if which is None else [which] if isinstance(which, str) else list(which)
     for name in names:
         if name not in _CHECKS:

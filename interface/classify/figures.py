@@ -12,12 +12,14 @@ from matplotlib.patches import Patch
 
 from phylocause.graphs.errors import InputError, listing
 from phylocause.graphs.layout import lay_out
+from phylocause.models.checks.classifying.regression import Regressions
 from phylocause.models.classify.baselines import Flexible
 from phylocause.models.classify.posterior import Bayesian
 from phylocause.models.classify.sample import STRANGER, Measures, Sample
 from phylocause.plots.states import state_colours
 from phylocause.plots.style import BLUE, FAINT, GREY, GROUPS, INK, NewFigure, dots, plain, tidy, titled
 from phylocause.plots.tree import draw_tree, label_tips, tree_height
+from phylocause.wording import joined
 
 MOST_CALLS = 40
 _GRID, _MOST_NAMES = 36, 10
@@ -56,6 +58,17 @@ def _anchor(trained: Any, species: str | None) -> int:
     return int(min(np.flatnonzero(trained.is_complete), key=lambda row: sample.label[row] >= 0))
 
 
+def _at_mean_covariates(sample: Sample, j: int) -> np.ndarray:
+    """Regions are drawn at the covariates' means, so each species is moved there too."""
+    values, covariates = sample.measures.values[:, j], sample.measures.covariates
+    if not sample.covariates:
+        return values
+    rows = sample.labelled[~np.isnan(values + covariates.sum(axis=1))[sample.labelled]]
+    regressions = Regressions(sample.take(rows))
+    slopes = regressions.fit(values[rows], regressions.indicators, covariates[rows]).coefficients[len(sample.classes) :]
+    return values - (covariates - np.nanmean(covariates[sample.labelled], axis=0)) @ slopes[:, 0]
+
+
 def regions_figure(
     fit: Any, new: NewFigure, features: Sequence[str] | None = None, species: str | None = None
 ) -> Figure:
@@ -69,7 +82,7 @@ def regions_figure(
         _anchor(trained, species),
         isinstance(trained, Bayesian),
     )
-    points = sample.measures.values[:, shown]
+    points = np.column_stack([_at_mean_covariates(sample, j) for j in shown])
     low, high = np.nanmin(points, axis=0), np.nanmax(points, axis=0)
     ticks = np.linspace(low - 0.07 * (high - low), high + 0.07 * (high - low), _GRID * (3 - len(shown))).T
     grid = np.stack(np.meshgrid(*ticks), axis=-1).reshape(-1, len(shown))
@@ -86,8 +99,9 @@ def regions_figure(
     figure = _canvas(fit, new, 6.6, 5.2 if len(shown) == 2 else 3.6)
     axes = figure.add_subplot()
     extra = (_plane if len(shown) == 2 else _line)(axes, ticks, draws, points, sample)
-    axes.set_xlabel(plain(names[0]), fontsize=9)
-    axes.set_ylabel(plain(names[1]) if len(names) == 2 else "Probability", fontsize=9)
+    adjusted = f", adjusted for {plain(joined(sample.covariates), 40)}" if sample.covariates else ""
+    axes.set_xlabel(plain(names[0]) + adjusted, fontsize=9)
+    axes.set_ylabel(plain(names[1]) + adjusted if len(names) == 2 else "Probability", fontsize=9)
     who = "a species with no close relative" if row == STRANGER else plain(sample.names[row])
     axes.set_title(f"For {who}" if sample.trees and (is_bayesian or row != STRANGER) else "", fontsize=9)
     tidy(axes)

@@ -21,7 +21,7 @@ _CALLS = (
     "class's members that would lie as far from its mean; under 0.01, the species resembles no class."
 )
 _REGIONS = (
-    "Deeper colour is greater confidence. Points are the species as measured, before any effect of their relatives."
+    "Deeper colour is greater confidence. Points are the species, adjusted for any covariates but not for relatives."
 )
 _HELD_OUT = (
     "Each labelled species, classified without its own label. Bars are 95% intervals, and the diagonal is honest."

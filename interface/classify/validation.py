@@ -1,7 +1,7 @@
 """How well a classifier does on species that it has not seen."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +13,8 @@ from phylocause.inference.settings import settings
 from phylocause.models.checks.classifying import folds
 from phylocause.models.checks.classifying.scores import SCORES, calibration, confusion, scores
 from phylocause.models.classify.posterior import Bayesian, Evidence
+from phylocause.models.classify.reading import has_usable_trees
+from phylocause.result import Result
 from phylocause.wording import Text
 
 if TYPE_CHECKING:
@@ -136,9 +138,12 @@ def cross_validate(
     y: Any = None,
     *,
     by: str | None = None,
-    seed: int | np.random.Generator | None = None,
+    draws: int | None = None,
+    chains: int | None = None,
     cores: int | None = None,
-    **sampling: Any,
+    seed: int | np.random.Generator | None = None,
+    progress: bool | None = None,
+    max_thinning: int | None = None,
 ) -> CrossValidation:
     """Classify each labelled species without its own label. Nothing is learnt from a fold while it is held out.
 
@@ -150,10 +155,13 @@ def cross_validate(
         by: "species" (the default for a study) leaves out one at a time. "clade" deals the largest clades of at most a
             tenth of the species into ten folds. "specimen" (the default for arrays) makes five stratified folds.
         cores: Processes for the folds; one by default. It changes no result.
-        sampling: The other keywords of `fit`, for a classifier that is not yet fitted.
+        seed: By default, that of a Bayesian fit.
+
+    `draws`, `chains` and `max_thinning` are for a classifier that is not yet fitted. Folds take few draws.
     """
     is_estimator = hasattr(model, "get_params")
-    by, chosen = by or ("specimen" if is_estimator else "species"), settings(cores=cores, seed=seed)
+    by = by or ("specimen" if is_estimator else "species")
+    chosen = settings(draws, chains, cores, seed_for(model, seed), max_thinning)
     if by not in _SCHEMES:
         raise InputError(f"Cannot validate by '{by}'. Choose from {listing(_SCHEMES)}.")
     if is_estimator == (X is None or y is None):
@@ -164,13 +172,20 @@ def cross_validate(
     [rng] = chosen.generators(_FOLDS, 1)
     if is_estimator:
         return _of_estimator(model, X, y, by, rng, cores or 1)
-    trained = fitted(model, seed=chosen.seed, cores=cores, **sampling)._trained
+    sampling = {"draws": draws, "chains": chains, "progress": progress, "max_thinning": max_thinning}
+    fit = fitted(model, seed=chosen.seed, cores=cores, **sampling)
+    trained = fit._trained
     known = trained.sample.take(trained.sample.labelled)
+    if by == "clade" and not known.trees and has_usable_trees(fit.study):  # the model ignores the study's tree
+        known = replace(known, trees=(fit.study.trees[0],))
     fold, is_bayesian = folds.folds_of(known, by, rng), isinstance(trained, Bayesian)
     if by == "species":
         found = np.stack(trained.held_out_evidence, axis=1) if is_bayesian else trained.held_out(cores or 1)
     else:
-        found = folds.refit_folds(trained, fold, rng, cores or 1, parts=is_bayesian)
+        from phylocause.progress import progress_bars
+
+        with progress_bars(progress, "") as show:
+            found = folds.refit_folds(trained, fold, rng, cores or 1, parts=is_bayesian, progress=show)
     index, classes = pd.Index(list(known.names), name="species"), np.array(known.classes, object)
     if not is_bayesian:
         has_failed = np.isnan(found).any(axis=1)
@@ -180,6 +195,10 @@ def cross_validate(
     results = [_result(own, index, classes, known.label, fold, by) for own in found.swapaxes(0, 1)[:-1]]
     parts = dict(zip(Evidence._fields[1:], results[1:], strict=False))
     return CrossValidation(results[0].probabilities, results[0].truth, results[0].fold, by, parts)
+
+
+def seed_for(model: Any, seed: Any) -> Any:
+    return model.seed if seed is None and isinstance(model, Result) else seed
 
 
 def fitted(model: Any, **sampling: Any) -> Any:

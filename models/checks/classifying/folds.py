@@ -8,6 +8,7 @@ import numpy as np
 from phylocause.graphs.errors import InputError
 from phylocause.graphs.layout import lay_out
 from phylocause.inference.batch import run_all
+from phylocause.inference.settings import Progress
 from phylocause.models.checks.comparing.folds import clade_folds
 from phylocause.models.classify.baselines import class_probabilities, seeded_clone
 from phylocause.models.classify.sample import Sample, Trained
@@ -33,9 +34,11 @@ def folds_of(known: Sample, by: str, rng: np.random.Generator) -> np.ndarray:
     return np.array([fold[name] for name in known.names])
 
 
-def _in_folds(work: Any, fold: np.ndarray, rng: np.random.Generator, cores: int | None) -> np.ndarray:
+def _in_folds(
+    work: Any, fold: np.ndarray, rng: np.random.Generator, cores: int | None, progress: Progress | None = None
+) -> np.ndarray:
     tasks = [(np.flatnonzero(fold == number), int(rng.integers(2**32))) for number in np.unique(fold)]
-    found = np.concatenate(run_all(work, tasks, cores=cores))
+    found = np.concatenate(run_all(work, tasks, cores=cores, progress=progress, stage="Folds"))
     return found[np.argsort(np.concatenate([rows for rows, _ in tasks]))]
 
 
@@ -48,11 +51,17 @@ def _refit(trained: Trained, known: Sample, parts: bool, task: tuple[np.ndarray,
 
 
 def refit_folds(
-    trained: Trained, fold: np.ndarray, rng: np.random.Generator, cores: int | None, *, parts: bool = False
+    trained: Trained,
+    fold: np.ndarray,
+    rng: np.random.Generator,
+    cores: int | None,
+    *,
+    parts: bool = False,
+    progress: Progress | None = None,
 ) -> np.ndarray:
     """For the labelled species. With `parts`, a Bayesian classifier's whole evidence, along a second axis."""
     known = trained.sample.take(trained.sample.labelled)
-    return _in_folds(functools.partial(_refit, trained, known, parts), fold, rng, cores)
+    return _in_folds(functools.partial(_refit, trained, known, parts), fold, rng, cores, progress)
 
 
 def _refit_estimator(estimator: Any, inputs: Any, labels: np.ndarray, task: tuple[np.ndarray, int]) -> np.ndarray:
