@@ -9,6 +9,7 @@ from typing import Any
 
 import networkx as nx
 
+from phylocause.classify.comparison import compare_classifiers, is_classifier
 from phylocause.comparing.table import Comparison
 from phylocause.data.study import Study
 from phylocause.graphs.causal.nodes import find_nodes
@@ -21,7 +22,6 @@ from phylocause.models.causal.spec import Spec
 from phylocause.models.checks.comparing.masks import Source, source_of
 from phylocause.models.checks.comparing.parts import CausalPart, CorrelationPart, MarkovPart, Part, RegimePart
 from phylocause.models.checks.comparing.record import WEIGHT_KINDS, compare_models, pool_trees
-from phylocause.models.classify.spec import ClassifierSpec
 from phylocause.models.markov.spec import MarkovSpec, specify_markov
 from phylocause.models.options import OF_ONE_TRAIT
 from phylocause.models.regimes.spec import RegimeSpec, is_regime_graph
@@ -79,6 +79,13 @@ def compare(
         named |= build_models(graphs, study, lambda _: options, pad=outcome is None)
     elif options or study is not None:
         raise InputError(f"{listing(options or ['study'])} can only be for graphs, and these models are built already.")
+
+    if any(map(is_classifier, named.values())):
+        sampling = {"draws": draws, "chains": chains, "cores": cores, "max_thinning": max_thinning}
+        record = compare_classifiers(named, method, outcome, chosen.seed, progress=progress, **sampling)
+        comparison = Comparison.of(record)
+        comparison._warn()
+        return comparison
 
     trees = {name: list(_each_tree(model)) for name, model in named.items()}
     if len(counts := {len(own) for own in trees.values()} - {1}) > 1:
@@ -165,8 +172,6 @@ def _plain(key: Any) -> str:
 
 
 def _part(name: str, model: Any, chosen: Settings) -> Part:
-    if isinstance(getattr(getattr(model, "model", model), "_spec", None), ClassifierSpec):
-        raise InputError(f"'{name}' is a classifier. Compare those by the log loss of pc.cross_validate.")
     if isinstance(getattr(getattr(model, "model", model), "_spec", None), ShapeSpec):
         raise InputError(f"'{name}' has a shape, and cannot be compared. See each arrow's log_bf in its effects().")
     if isinstance(model, Model):

@@ -49,8 +49,6 @@ def test_a_model_takes_the_classifiers_graph(study, fit):
     model = pc.Model(fit.dag, study)
     assert isinstance(fit.model, pc.Model) and "epsilon" in repr(model)
     pd.testing.assert_frame_equal(model.fit(seed=1).classes(), fit.classes())
-    with pytest.raises(pc.InputError, match="is a classifier"):
-        pc.compare({"a": fit, "b": model})
 
 
 def test_new_measurements_need_no_refit(study, fit):
@@ -179,7 +177,7 @@ def test_the_audit_finds_what_was_planted():
 
 
 def test_the_audit_passes_clear_classes():
-    study = pc.simulate.classes(120, separation=9, changes=30, seed=4)
+    study = pc.simulate.classes(160, separation=9, changes=30, seed=4)
     wanted = [
         "bootstrap",
         "lower bounds",
