@@ -1,7 +1,8 @@
 """Specimens as digitised, and what is known about each."""
 
 import dataclasses
-from collections.abc import Iterable, Mapping
+import os
+from collections.abc import Iterable, Iterator, Mapping, Set
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
@@ -17,6 +18,8 @@ from phylocause.graphs.errors import InputError, listing, warn
 
 # Bending energy and the search for swapped points grow with its square or cube.
 MOST_POINTS = 10_000
+# The column of a written table that marks the specimens without a scale.
+SIZE_KNOWN = "size_known"
 
 
 def coordinate_names(n_points: int, n_axes: int) -> list[str]:
@@ -59,13 +62,16 @@ class Specimens:
     def to_frame(self) -> pd.DataFrame:
         """The table, followed by the columns x1, y1, (z1), x2 and so on."""
         flat = self.coordinates.reshape(len(self), -1)
-        return self.table.join(pd.DataFrame(flat, self.table.index, coordinate_names(*self.coordinates.shape[1:])))
+        points = pd.DataFrame(flat, self.table.index, coordinate_names(*self.coordinates.shape[1:]))
+        return self.table.rename(columns={name: f"{name}_in_table" for name in points}).join(points)
 
     def with_table(self, table: pd.DataFrame | FilePath, *, sheet: str | int | None = None) -> Self:
         """Add the columns of a table or its file. Rows are matched by name or by image, never by position."""
         finders = [TipFinder(names) for names in self._aliases()]
         if isinstance(table, pd.DataFrame | pd.Series):
             given = from_frame(table)
+        elif not isinstance(table, str | os.PathLike):
+            raise InputError("Give the table as a DataFrame, or as the path of a file.")
         else:
             given = read_table(table, lambda name: not name.isdigit() and any(f.knows(name) for f in finders), sheet)
         key, places = _match(given, finders)
@@ -137,7 +143,7 @@ class Landmarks(Specimens):
         keep, count = self.rows(specimens, where), self.coordinates.shape[1]
         if not keep.any():
             raise InputError("No specimen meets all the conditions of the subset. Loosen one of them.")
-        kept = np.arange(count) if points is None else np.unique(point_indices(list(points), count, "points"))
+        kept = np.arange(count) if points is None else np.unique(point_indices(points, count, "points"))
         number = np.zeros(count + 1, int)
         number[kept + 1] = np.arange(len(kept)) + 1
         wireframe, sliders = (number[rows][number[rows].all(axis=1)] for rows in (self.wireframe, self.sliders))
@@ -153,7 +159,10 @@ class Landmarks(Specimens):
 
 def point_indices(numbers: Any, n_points: int, what: str) -> np.ndarray:
     """From the numbers that users give points to places in arrays."""
-    array = np.asarray(numbers)
+    try:
+        array = np.atleast_1d(list(numbers) if isinstance(numbers, Set | Iterator) else numbers)
+    except ValueError:
+        raise InputError(f"The rows of `{what}` differ in length.") from None
     if array.dtype.kind not in "iuf" or not ((array % 1 == 0) & (array >= 1) & (array <= n_points)).all():
         raise InputError(f"`{what}` must hold numbers of points, from 1 to {n_points}.")
     return array.astype(int) - 1

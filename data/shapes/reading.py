@@ -13,14 +13,14 @@ import pandas as pd
 from phylocause.data.files import FilePath, decode, file_name, read_bytes
 from phylocause.data.shapes.formats import morphologika, nts, slicer, tables, tps
 from phylocause.data.shapes.formats.records import Content, Record
-from phylocause.data.shapes.landmarks import Landmarks, clean_columns, require_equal_counts
+from phylocause.data.shapes.landmarks import SIZE_KNOWN, Landmarks, clean_columns, require_equal_counts
 from phylocause.data.tables import from_frame
 from phylocause.graphs.errors import InputError, listing
 
 # A folder is read for the first of these kinds that it holds.
 _KINDS = (".tps", ".mrk.json", ".fcsv", ".nts", ".dta", ".csv", ".tsv", ".txt")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
-_MISSING_CODES = (-999, -9999, 9999)
+_NINES = re.compile(r"-?9{3,}(\.9+)?")
 _EXAMPLES = Path(__file__).parent.parent / "examples"
 
 
@@ -55,6 +55,8 @@ def read_landmarks(
         _name_records(content.records, _stem(file), is_only_file=len(contents) == 1)
     records = [record for content in contents.values() for record in content.records]
     wireframe = next((own.wireframe for own in contents.values() if own.wireframe is not None), np.zeros((0, 2), int))
+    if dimensions and (axes := records[0].points.shape[1]) != dimensions:
+        raise InputError(f"The points in {source} have {axes} coordinates, but `dimensions` is {dimensions}.")
     landmarks = _assemble(records, wireframe, source, scale, notes).noted(*notes)
     return landmarks if table is None else landmarks.with_table(table)
 
@@ -133,6 +135,7 @@ def _assemble(records: list[Record], wireframe: np.ndarray, source: str, scale: 
     notes += _order_points(coordinates, records, names)
     notes += _mark_missing(coordinates, names)
     unscaled = _apply_scales(coordinates, records, names, notes) if scale else ()
+    unscaled += tuple(name for name, own in zip(names, records, strict=True) if own.labels.get(SIZE_KNOWN) == "no")
 
     headers = dict.fromkeys(header for record in records for header in record.labels)
     raw = {header: pd.Series([record.labels.get(header, "") for record in records], dtype=object) for header in headers}
@@ -184,7 +187,11 @@ def _order_points(coordinates: np.ndarray, records: list[Record], names: list[st
 def _mark_missing(coordinates: np.ndarray, names: list[str]) -> list[str]:
     """A code counts only where all of a point's coordinates have it."""
     notes = []
-    for code in (*_MISSING_CODES, -1):
+    level = np.unique(coordinates[(coordinates == coordinates[..., :1]).all(axis=2), 0]).tolist()
+    at_origin = (coordinates == 0).all(axis=2)
+    if (odd := (at_origin & ~at_origin.all(axis=0)).any(axis=1)).any():
+        notes.append(f"Points at 0 in {listing(np.array(names)[odd])} were taken as real. Write NA if missing.")
+    for code in [*(own for own in level if _NINES.fullmatch(f"{own:.12g}")), -1]:
         coded = (coordinates == code).all(axis=2)
         if not coded.any():
             continue
@@ -194,7 +201,7 @@ def _mark_missing(coordinates: np.ndarray, names: list[str]) -> list[str]:
             notes.append(f"Points at -1 in {where} were taken as real, as others are negative. Write NA if missing.")
         else:
             coordinates[coded] = np.nan
-            notes.append(f"Points at {code} were read as missing, in {where}.")
+            notes.append(f"Points at {code:.12g} were read as missing, in {where}.")
     coordinates[np.isnan(coordinates).any(axis=2)] = np.nan
     return notes
 

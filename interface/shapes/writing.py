@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from phylocause.data.shapes.landmarks import Specimens
+from phylocause.data.shapes.landmarks import SIZE_KNOWN, Specimens
 from phylocause.files import FilePath, replacing, write_csv
 from phylocause.graphs.errors import InputError
 
@@ -15,7 +15,10 @@ def write_landmarks(specimens: Specimens, path: FilePath) -> Path:
         raise InputError("Give the landmarks first, from pc.read_landmarks or pc.procrustes, and then the path.")
     ending = Path(path).suffix.lower()
     if ending == ".csv":
-        write_csv(specimens.to_frame().reset_index(names="specimen"), path)
+        frame = specimens.to_frame().rename(columns={"specimen": "specimen_in_table"})
+        if unscaled := getattr(specimens, "unscaled", ()):
+            frame[SIZE_KNOWN] = np.where(frame.index.isin(unscaled), "no", "yes")
+        write_csv(frame.reset_index(names="specimen"), path)
     elif ending == ".tps":
         with replacing(path) as scratch:
             scratch.write_text(_tps(specimens), encoding="utf-8")

@@ -54,6 +54,13 @@ def read(tmp_path):
         WIDE.replace("y4\n", "y4\n,mm,mm,mm,mm,mm,mm,mm,mm\n"),
         WIDE + "Total,1,2,3,4,5,6,7,8\n",
         LONG,
+        WIDE.replace("x1,y1,x2,y2,x3,y3,x4,y4", "nasion_x,nasion_y,P4_x,P4_y,inionX,inionY,M1_x,M1_y"),
+        WIDE.replace("x1,y1,x2,y2,x3,y3,x4,y4", "x,y,x.1,y.1,x.2,y.2,x.3,y.3"),
+        WIDE.replace("id,", "id,X,Y,utm_x,utm_y,").replace("a,", "a,5,6,7,8,").replace("b,", "b,6,7,8,9,"),
+        WIDE.replace("x1,y1", "x1 (mm),y1 (mm)"),
+        LONG.replace("specimen", "photo"),
+        "".join(f"{row or 'id'},{line}\n" for row, line in enumerate(LONG.splitlines())),
+        f"1 2L 8 0 dim=2\na\nb\n{ROWS[0]}\n{ROWS[1]}\n".replace(ROWS[0], ",".join(ROWS[0].split())),
     ],
 )
 def test_every_spelling_gives_the_same_specimens(read, text):
@@ -69,6 +76,8 @@ def test_every_spelling_gives_the_same_specimens(read, text):
         (TPS[: TPS.index("6 8")], "specimen number 2 announces 4 points.*has 2.*cut short"),
         (TPS.replace("6 8", "6"), "specimen 'b' has too few coordinates for point 3"),
         (TPS.replace("6 8", "6 eight"), "specimen 'b' has 'eight'"),
+        ("ID=a\n" + TPS.replace("ID=b\n", "").replace("\nID=a", "\nID=b"), "ID= before the first LM="),
+        (TPS.replace("ID=a\nLM=4", "ID=a"), "points after 'ID=a'"),
         (NTS[:-8], "within specimen 'b'.*cut short"),
         (MORPHOLOGIKA[:-8].replace("'b\n", ""), "within specimen 'b'"),
         (MORPHOLOGIKA.replace("4 6\n", ""), "'a' has 3"),
@@ -90,8 +99,21 @@ def test_a_specimen_without_the_scale_has_no_size(read, tmp_path):
         landmarks = read(TPS.replace("ID=a", "ID=a\nSCALE=0,5"))
     np.testing.assert_array_equal(landmarks.coordinates[0], POINTS[0] / 2)
     assert np.isnan(pc.procrustes(landmarks).centroid_size).tolist() == [False, True]
-    with pytest.warns(pc.InputWarning, match="SCALE is missing.*'b'"):
-        pc.read_landmarks(pc.write_landmarks(landmarks, tmp_path / "again.tps"))
+    for name, message in (("again.tps", "SCALE is missing.*'b'"), ("again.csv", "'scale' was not applied")):
+        with pytest.warns(pc.InputWarning, match=message):
+            assert pc.read_landmarks(pc.write_landmarks(landmarks, tmp_path / name)).unscaled == ("b",)
+
+
+@pytest.mark.parametrize("code", ["999", "-999", "9999.99"])
+def test_nines_are_missing(read, code):
+    with pytest.warns(pc.InputWarning, match=f"at {code} were read as missing, in 'b'"):
+        assert np.isnan(read(TPS.replace("6 8", f"{code} {code}")).coordinates[1, 2]).all()
+
+
+@pytest.mark.parametrize(("header", "labels"), [("", "1234"), ("Name x y\n", "pqrs")])
+def test_a_file_of_one_specimen_may_label_its_points(read, header, labels):
+    text = header + "\n".join(map(" ".join, zip(labels, ROWS[0].splitlines(), strict=True)))
+    np.testing.assert_array_equal(read(text.replace(" ", "\t")).coordinates, POINTS[:1])
 
 
 def test_minus_one_is_missing_unless_it_may_be_real(read):
@@ -114,7 +136,8 @@ def test_a_folder_of_slicer_files(tmp_path):
     for name, own, order in (("skull10", points[2], [0, 1, 2, 3]), ("skull2", points[1], [2, 0, 1, 3])):
         placed = [{"label": f"p{at}", "position": (1000 * own[at]).tolist()} for at in order]
         placed[-1]["positionStatus"] = "missing" if name == "skull10" else "defined"
-        markups = {"markups": [{"type": "Fiducial", "coordinateUnits": "um", "controlPoints": placed}]}
+        unit = "um" if name == "skull10" else ["um", "UCUM", "micrometer"]
+        markups = {"markups": [{"type": "Fiducial", "coordinateUnits": unit, "controlPoints": placed}]}
         (tmp_path / f"{name}.mrk.json").write_text(json.dumps(markups))
     rows = [f"n{at},{x},{y},{z},0,0,0,1,1,1,0,p{at},," for at, (x, y, z) in enumerate(points[0])]
     (tmp_path / "skull1.fcsv").write_text("\n".join(["# Markups fiducial file version = 4.11", *rows]))

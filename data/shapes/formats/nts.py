@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from phylocause.data.shapes.formats.records import CUT_SHORT, Content, Record, filled_lines, numbers
+from phylocause.data.shapes.formats.records import CUT_SHORT, Content, Record, cells_of, filled_lines, numbers
 from phylocause.graphs.errors import InputError
 
 # Rows and their labels, columns and theirs, whether values are missing and their code, and the dimensions.
@@ -22,7 +22,13 @@ def read_nts(text: str, file: str, dimensions: int | None) -> Content:
     if not (header := HEADER.match(first)):
         raise InputError(f"'{file}' does not start as an NTS file does, with a line such as '1 40L 24 0 dim=2'.")
     n_rows, row_labels, n_columns = int(header[1]), header[2].upper(), int(header[3])
-    cells = " ".join(lines).split()
+    cells, wanted = " ".join(lines).split(), n_rows * (n_columns + bool(row_labels)) + n_columns * bool(header[4])
+    # Programs also write commas between numbers, and labels with spaces in them, each on its own line.
+    for own in (0, n_rows * (row_labels == "L")):
+        if len(cells) != wanted:
+            other = [*lines[:own], *(cell for line in lines[own:] for cell in cells_of(line))]
+            is_labelled = all(re.search(r"[^\d\s.,;eE+-]", line) for line in lines[:own])
+            cells = other if len(other) == wanted and is_labelled else cells
     names, start = (cells[:n_rows], n_rows) if row_labels == "L" else ([], 0)
     cells = cells[start + n_columns * bool(header[4]) :]
     width = n_columns + (row_labels in ("B", "E"))

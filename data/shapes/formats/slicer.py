@@ -57,4 +57,5 @@ def _positions(markup: dict) -> np.ndarray:
         point["position"] if point.get("positionStatus", "defined") == "defined" else [np.nan] * 3
         for point in markup["controlPoints"]
     ]
-    return np.array(placed, float).reshape(len(placed), 3) * _MILLIMETRES.get(str(markup.get("coordinateUnits")), 1.0)
+    unit = np.ravel(markup.get("coordinateUnits", "mm"))[0]  # a word, or its code, scheme and meaning
+    return np.array(placed, float).reshape(len(placed), 3) * _MILLIMETRES.get(str(unit), 1.0)

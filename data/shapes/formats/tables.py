@@ -1,5 +1,6 @@
 """Tables with a row for each specimen (x1, y1, x2, ...) or for each point (specimen, point, x, y)."""
 
+import itertools
 import re
 from collections.abc import Sequence
 
@@ -17,6 +18,7 @@ from phylocause.graphs.errors import InputError, listing
 
 _AXIS_FIRST = re.compile(r"(?P<axis>[xyz])(?:[ ._-]*(?P<point>\d+)|[ ._-]+(?P<name>\S.*))")
 _AXIS_LAST = re.compile(r"(?:(?P<point>.*\d)[ ._-]*|(?P<name>.+?)[ ._-]+)(?P<axis>[xyz])")
+_UNIT = re.compile(r"\s*[(\[](?:[mc\xb5\u03bcu]?m|px|pixels?)[)\]]$")
 _COUNTED = re.compile(r"(?:raw|proc)?coord\w*?\d+|v\d+")
 _SPECIMEN = re.compile(r"(?:specimen|individual|ind|sample)(?:[ ._]?(?:id|name|no))?|id|name|file(?:name)?")
 _SUMMARIES = ("total", "totals", "sum", "mean", "average", "consensus")
@@ -39,7 +41,11 @@ def read_coordinate_file(path: FilePath, dimensions: int | None, sheet: str | in
         return read_coordinate_table(read_table(path, names_nothing, sheet), dimensions)
     if odd := [row.line for row in grid.rows if len(row.cells) != len(first)]:
         raise InputError(f"Line {odd[0]} of '{file_name(path)}' does not have {len(first)} cells. {CUT_SHORT}")
-    count = len(first) - (not is_number(first[0]) and not is_missing(first[0]))
+    leading = [cell_text(row.cells[0]) for row in grid.rows]
+    is_counter = min(len(leading), len(first)) > 2 and any(
+        leading == [str(start + place) for place in range(len(leading))] for start in (0, 1)
+    )
+    count = len(first) - (is_counter or (not is_number(first[0]) and not is_missing(first[0])))
     headers = list("xyz"[:count]) if count <= 3 else [f"v{place + 1}" for place in range(count)]
     headers = ["point" if count <= 3 else "id"] * (len(first) - count) + headers
     cells = zip(*(row.cells for row in grid.rows), strict=True)
@@ -48,20 +54,31 @@ def read_coordinate_file(path: FilePath, dimensions: int | None, sheet: str | in
 
 
 def read_coordinate_table(table: Table, dimensions: int | None) -> Content:
-    lower = {header.lower(): header for header in table.columns}
+    lower = {_plain(header): header for header in table.columns}
     for system in ("ras", "lps"):  # Slicer's own tables
         if {*system, "label"} <= lower.keys():
             lower |= {axis: lower[own] for axis, own in zip("xyz", system, strict=True)}
-    axes = [lower[axis] for axis in "xyz" if axis in lower]
-    is_long = axes[:2] == [lower.get("x"), lower.get("y")]
-    grid = [axes] if is_long else _coordinate_headers(table, dimensions)
+    axes = [lower[axis] for axis in "xyz" if axis in lower] if {"x", "y"} <= lower.keys() else []
+    grid, spare = _point_headers(table, axes)
+    is_long = bool(axes) and not grid
+    grid = [axes] if is_long else grid or _counted_headers(table, dimensions)
     flat = [header for point in grid for header in point]
-    others = {h: list(map(cell_text, cells.tolist())) for h, cells in table.columns.items() if h not in set(flat)}
+    taken = set(flat)
+    others = {h: list(map(cell_text, cells.tolist())) for h, cells in table.columns.items() if h not in taken}
     named = [header for header in others if _SPECIMEN.fullmatch(header.lower())]
-    key = next(iter(named), None if is_long else _unique_column(others))
+    key = _repeated_column(others, named) if is_long else next(iter(named), None) or _unique_column(others)
     n_rows = len(table.columns[flat[0]])
     names = others.pop(key) if key else [""] * n_rows
     values, notes = _values(table, flat, names)
+    if spare:
+        notes.append(f"In {table.name}, {listing(spare)} were not taken as points. If they are, number them.")
+    if is_long and key and key not in named:
+        notes.append(f"In {table.name}, '{key}' was taken to name the specimens. If not, add a column 'specimen'.")
+    if "scale" in lower and "centroid_size" not in lower:
+        notes.append(
+            f"In {table.name}, '{lower['scale']}' was not applied, as a table does not say how. Sizes are right only "
+            "if the coordinates are already in one unit."
+        )
     if is_long:
         records = _by_specimen(values, names, others, table.name)
     else:
@@ -89,31 +106,59 @@ def _unique_column(columns: dict[str, list[str]]) -> str | None:
     )
 
 
-def _coordinate_headers(table: Table, dimensions: int | None) -> list[list[str]]:
-    """Each point's headers. Points that have only numbers go in their order."""
-    numbered: dict[str, dict[str, str]] = {}
-    named: dict[str, dict[str, str]] = {}
+def _repeated_column(columns: dict[str, list[str]], named: list[str]) -> str | None:
+    """With a row for each point, a specimen's name repeats. Under any other header, it must come in unbroken runs."""
+    counts = {header: len(set(cells)) for header, cells in columns.items()}
+    unique = [header for header, cells in columns.items() if counts[header] == len(cells)]
+    if repeated := [header for header in named if header not in unique]:
+        return repeated[0]
+    if any(_POINT.fullmatch(header.lower()) or header.lower() == "name" for header in unique):
+        return None
+    runs = {header: [len(list(run)) for _, run in itertools.groupby(cells)] for header, cells in columns.items()}
+    options = [header for header, own in runs.items() if 1 < len(own) == counts[header] and min(own) > 2]
+    return max(options, key=counts.__getitem__, default=None)
+
+
+def _plain(header: str) -> str:
+    """In lower case and without a unit. `nasionX` becomes `nasion_x`."""
+    return re.sub(r"(?<=[a-z]{2})([XYZ])$", r"_\1", _UNIT.sub("", header)).lower()
+
+
+def _point_headers(table: Table, bare: list[str]) -> tuple[list[list[str]], list[str]]:
+    """Each point's headers, if there are three points, and other headers that look like a point's."""
+    found: dict[str, dict[str, str]] = {}
     for header in table.columns:
         # R puts an X before a header that starts with a digit.
-        if match := _AXIS_LAST.fullmatch(header.lower()) or _AXIS_FIRST.fullmatch(header.lower()):
-            points, point = (numbered, match["point"]) if match["point"] else (named, match["name"])
-            points.setdefault(point, {})[match["axis"]] = header
-    points = numbered if len(numbered) >= len(named) else named
-    if len(points) < 3 or max(map(len, points.values())) < 2:
-        counted = [header for header in table.columns if _COUNTED.fullmatch(header.lower())] or [
-            header for own in numbered.values() for header in own.values()
-        ]
-        if len(counted) < 6:
-            raise InputError(
-                f"{table.name} is not TPS, NTS, Morphologika or Slicer, and its columns {listing(table.columns)} are "
-                "not coordinates. Head them x1, y1, x2, y2 and so on, or specimen, point, x and y."
-            )
-        return np.reshape(counted, (-1, axes_of(len(counted), dimensions, table.name))).tolist()
+        if match := _AXIS_LAST.fullmatch(_plain(header)) or _AXIS_FIRST.fullmatch(_plain(header)):
+            found.setdefault(match["point"] or match["name"], {})[match["axis"]] = header
+    numbered = {point: found[point] for point in sorted(filter(str.isdecimal, found), key=int)}
+    # R and pandas turn x, y, x, y into x, y, x.1, y.1.
+    if bare and list(numbered.get("1", {}).values()) == [f"{header}.1" for header in bare] and "0" not in numbered:
+        numbered, bare = {"0": dict(zip("xyz", bare, strict=False))} | numbered, []
+    whole = {point: own for point, own in found.items() if len(own) > 1}
+    # Beside x1, y1 and so on, a pair such as utm_x and utm_y is something else. Named points keep their order.
+    points = numbered if sum(len(own) > 1 for own in numbered.values()) > 2 else whole
+    if len(points) < 3:
+        return [], []
+    if points is whole:
+        is_counted = all(point[-1].isdigit() for point in whole)
+        points = {point: own for point, own in found.items() if point in whole or point[-1].isdigit() or not is_counted}
     axes = "xyz" if any("z" in own for own in points.values()) else "xy"
     if partial := [header for own in points.values() if own.keys() != set(axes) for header in own.values()]:
         raise InputError(f"In {table.name}, {listing(partial)} lack the rest of their point's columns. Add them.")
-    order = sorted(points, key=int) if all(map(str.isdecimal, points)) else list(points)
-    return [[points[point][axis] for axis in axes] for point in order]
+    spare = [header for point, own in whole.items() if point not in points for header in own.values()]
+    return [[own[axis] for axis in axes] for own in points.values()], bare + spare
+
+
+def _counted_headers(table: Table, dimensions: int | None) -> list[list[str]]:
+    """Columns that are counted through, as in V1, V2, V3, without saying which axis each is."""
+    for pattern in (_COUNTED, re.compile(r"x[ ._-]*\d+")):
+        if len(counted := [header for header in table.columns if pattern.fullmatch(header.lower())]) >= 6:
+            return np.reshape(counted, (-1, axes_of(len(counted), dimensions, table.name))).tolist()
+    raise InputError(
+        f"{table.name} is not TPS, NTS, Morphologika or Slicer, and its columns {listing(table.columns)} are "
+        "not coordinates. Head them x1, y1, x2, y2 and so on, or specimen, point, x and y."
+    )
 
 
 def _values(table: Table, headers: list[str], names: Sequence[str]) -> tuple[np.ndarray, list[str]]:
@@ -137,7 +182,8 @@ def _values(table: Table, headers: list[str], names: Sequence[str]) -> tuple[np.
 
 
 def _by_specimen(values: np.ndarray, names: list[str], others: dict[str, list[str]], source: str) -> list[Record]:
-    points = next((others.pop(header) for header in list(others) if _POINT.fullmatch(header.lower())), None)
+    headers = [h for h in others if _POINT.fullmatch(h.lower()) or (h.lower() == "name" and not any(names))]
+    points = others.pop(headers[0]) if headers else None
     rows: dict[str, list[int]] = {}
     for row, name in enumerate(names):
         rows.setdefault(name, []).append(row)

@@ -18,10 +18,14 @@ from phylocause.graphs.errors import InputError
 
 START = re.compile(r'^[ \t\ufeff"]*LM3?[ \t]*=', re.IGNORECASE | re.MULTILINE)
 _KEY = re.compile(r'^[ \t"]*([A-Za-z][A-Za-z0-9]*)[ \t]*=(.*)', re.MULTILINE)
+_AFTER_POINTS = ("ID", "IMAGE", "SCALE")
+_POINT = re.compile(r"^[ \t]*-?[\d.,]+[ \t,;]+-?[\d.]", re.MULTILINE)
 
 
 def read_tps(text: str, file: str) -> Content:
-    chunks = START.split(text.replace("\r\n", "\n").replace("\r", "\n"))[1:]
+    before, *chunks = START.split(text.replace("\r\n", "\n").replace("\r", "\n"))
+    if early := [key.upper() for key, _ in _KEY.findall(before) if key.upper() in _AFTER_POINTS]:
+        raise InputError(f"'{file}' has {early[0]}= before the first LM=. Put it after the points of its specimen.")
     records, is_outlined = zip(*(_record(chunk, place, file) for place, chunk in enumerate(chunks, 1)), strict=True)
     notes = (f"The outlines in '{file}' were skipped, as their points do not correspond.",) * any(is_outlined)
     return Content(list(records), notes=notes)
@@ -45,6 +49,8 @@ def _record(chunk: str, place: int, file: str) -> tuple[Record, bool]:
                 advice = CUT_SHORT if len(lines) < wanted else "Correct the count."
                 raise InputError(f"{where} announces {wanted} points with {key}=, but has {len(lines)}. {advice}")
             runs.append(point_rows(lines, where))
+        elif key in _AFTER_POINTS and _POINT.search(body):
+            raise InputError(f"{where} has points after '{key}={value}'. Start each specimen with a line LM=.")
     if len(runs) - 1 < count(keys.get("CURVES", "0"), f"{where}: CURVES"):
         raise InputError(f"{where} announces {keys['CURVES']} curves, but has {len(runs) - 1}. {CUT_SHORT}")
     filled = [run for run in runs if len(run)]
