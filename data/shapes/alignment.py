@@ -39,7 +39,7 @@ class Recipe:
             units = np.where(screening.mirrored(units, unslid)[:, None, None], screening.mirror(units), units)
         if self.sliding:
             units = self.sliding.settle(units, self.references)[0]
-        return geometry.tangent_of(units, self.consensus), sizes
+        return geometry.project(geometry.rotate_onto(units, self.consensus), self.consensus), sizes
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +66,26 @@ class Warps:
         names = [f"PW{warp + 1}{axis}" for warp in range(n_warps) for axis in "XYZ"[:n_axes]]
         names += [f"U{number + 1}" for number in range(self.uniform.shape[1])]
         return pd.DataFrame(np.hstack([self.partial.reshape(n, -1), self.uniform]), columns=names)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class FullFit:
+    """A full Procrustes analysis, which also rescales each specimen to lie nearest to the consensus.
+
+    Attributes:
+        coordinates: The fits, whose centroid size is cos(rho).
+        rho: Each specimen's distance from the consensus, as an angle.
+    """
+
+    coordinates: np.ndarray
+    consensus: np.ndarray
+    rho: pd.Series
+
+    def pca(self) -> Ordination:
+        return pca(self.coordinates, self.rho.index)
+
+    def __repr__(self) -> str:
+        return f"Full Procrustes fits of {len(self.rho):,} specimens: RMS rho is {np.sqrt((self.rho**2).mean()):.4g}"
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -108,6 +128,13 @@ class Shapes(Specimens):
     def pca(self) -> Ordination:
         return pca(self.coordinates, self.table.index)
 
+    def full(self) -> FullFit:
+        units = geometry.to_unit(self.aligned)[0]
+        consensus = geometry.find_consensus(units, rescale=True)
+        rho = geometry.angles(units, consensus)
+        fits = geometry.rotate_onto(units, consensus) * np.cos(rho)[:, None, None]
+        return FullFit(fits, consensus, pd.Series(rho, self.table.index, name="rho"))
+
     def warps(self) -> Warps:
         eigenvalues, vectors = splines.principal_warps(self.consensus)
         differences = self.coordinates - self.consensus
@@ -125,7 +152,7 @@ class Shapes(Specimens):
         if kind == "tangent":
             pairs = pdist(self.coordinates.reshape(len(self), -1))
         else:
-            units = self.aligned
+            units = geometry.to_unit(self.aligned)[0]
             pairs = _DISTANCES[kind](np.concatenate([geometry.angles(units[i + 1 :], u) for i, u in enumerate(units)]))
         return pd.DataFrame(squareform(pairs), self.table.index, self.table.index)
 
@@ -187,6 +214,7 @@ def procrustes(
     slide: str | None = None,
     sliders: Any = None,
     surfaces: Iterable[int] | None = None,
+    recenter: bool = True,
     reflect: bool = False,
 ) -> Shapes:
     """Centre each specimen, scale it to centroid size 1, rotate it onto the mean, and project it to the tangent plane.
@@ -196,14 +224,17 @@ def procrustes(
     Args:
         landmarks: From `pc.read_landmarks`, or an array [specimen, point, axis].
         slide: What semilandmarks minimise: "bending_energy" (the default where any are given) or "procrustes".
-        sliders: Rows of (before, slider, after), numbered from 1. With `slide` alone, the file's curves are used.
+        sliders: Rows of (before, slider, after), numbered from 1, or their file. By default, the curves that were read.
         surfaces: Points that slide in the plane of their nearest neighbours.
+        recenter: Whether to centre and scale specimens again after each round of sliding. False gives geomorph's
+            results, in which the spacing of the digitised points survives as position.
         reflect: Whether to flip specimens that are mirror images of the majority.
     """
     raw = as_landmarks(landmarks)
     notes, sliding = _check_points(raw), None
-    if slide is not None or sliders is not None or surfaces is not None:
-        sliding = read_sliding(slide, raw.sliders if sliders is None else sliders, surfaces, raw.coordinates.shape)
+    if slide or sliders is not None or surfaces is not None:
+        sliders = raw.sliders if sliders is None else sliders
+        sliding = read_sliding(slide, sliders, surfaces, raw.coordinates.shape, recenter)
     elif len(raw.sliders):
         notes.append("The points of curves were treated as fixed. To let them slide, use slide='bending_energy'.")
     recipe, aligned, sizes, flipped = fit_recipe(raw.coordinates, raw.names, sliding, reflect)

@@ -35,8 +35,11 @@ def rotate_onto(units: np.ndarray, reference: np.ndarray) -> np.ndarray:
     return units @ rotations(units.swapaxes(-1, -2) @ reference)
 
 
-def find_consensus(units: np.ndarray) -> np.ndarray:
-    """Generalised Procrustes analysis: the mean of size 1 onto which the specimens, once rotated, average."""
+def find_consensus(units: np.ndarray, *, rescale: bool = False) -> np.ndarray:
+    """Generalised Procrustes analysis: the mean of size 1 onto which the specimens, once rotated, average.
+
+    With `rescale`, each is also scaled to fit the mean best, which is the full analysis.
+    """
     n, n_points, n_axes = units.shape
     # With the specimens' axes as rows, each round is two matrix products.
     rows = np.ascontiguousarray(units.transpose(0, 2, 1)).reshape(-1, n_points)
@@ -44,7 +47,10 @@ def find_consensus(units: np.ndarray) -> np.ndarray:
     radii = np.einsum("npk,npk->np", units, units)
     consensus = units[np.argmin(((radii - radii.mean(axis=0)) ** 2).sum(axis=1))]
     for _ in range(_MOST_ROUNDS):
-        mean = rows.T @ rotations((rows @ consensus).reshape(n, n_axes, n_axes)).reshape(-1, n_axes)
+        turns = rotations(cross := (rows @ consensus).reshape(n, n_axes, n_axes))
+        if rescale:
+            turns *= (turns * cross).sum(axis=(1, 2), keepdims=True)
+        mean = rows.T @ turns.reshape(-1, n_axes)
         consensus, previous = mean / np.linalg.norm(mean), consensus
         if np.abs(consensus - previous).max() < _TOLERANCE:
             break

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from phylocause.data.shapes.splines import with_fixed_signs
+from phylocause.graphs.errors import InputError
 
 # Singular values this far below the largest are rounding, or what alignment left unconverged.
 _NULL = 1e-6
@@ -39,6 +40,8 @@ class Ordination:
 
     def shape_at(self, *scores: float) -> np.ndarray:
         """The shape with these scores on the first components, and zero on the rest."""
+        if len(scores) > len(self.components):
+            raise InputError(f"There are {len(self.components)} components, so give at most that many scores.")
         return self.mean + np.tensordot(scores, self.components[: len(scores)], 1)
 
     def __repr__(self) -> str:

@@ -1,10 +1,14 @@
 """Semilandmarks, which slide along their curve or surface towards a reference (Gunz, Mitteroecker & Bookstein 2005)."""
 
+import os
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from phylocause.data.cells import cell_text
+from phylocause.data.files import FilePath
+from phylocause.data.grids import read_grid
 from phylocause.data.shapes import geometry
 from phylocause.data.shapes.landmarks import point_indices
 from phylocause.data.shapes.splines import bending_energy_matrix
@@ -21,6 +25,7 @@ class Sliding:
     criterion: str
     curves: np.ndarray  # rows of (before, slider, after), from 0
     surfaces: np.ndarray
+    recenter: bool = True
 
     def step(self, aligned: np.ndarray, reference: np.ndarray) -> np.ndarray:
         """Subtract T (T'KT)^-1 T'K d, for tangents T, the criterion's matrix K and the difference d."""
@@ -60,16 +65,21 @@ class Sliding:
         used = []
         for number in range(ROUNDS):
             used.append(geometry.find_consensus(units) if references is None else references[number])
-            units = geometry.to_unit(self.step(geometry.rotate_onto(units, used[-1]), used[-1]))[0]
+            units = self.step(geometry.rotate_onto(units, used[-1]), used[-1])
+            units = geometry.to_unit(units)[0] if self.recenter else units
         return units, np.array(used)
 
 
-def read_sliding(criterion: str | None, sliders: Any, surfaces: Any, shape: tuple[int, ...]) -> Sliding:
-    name = str(criterion or CRITERIA[0]).lower().replace(" ", "_")
+def read_sliding(
+    criterion: str | None, sliders: Any, surfaces: Any, shape: tuple[int, ...], recenter: bool = True
+) -> Sliding:
+    name = str(CRITERIA[0] if criterion in (None, True) else criterion).lower().replace(" ", "_")
     if name not in CRITERIA:
         raise InputError(f"`slide` must be 'bending_energy' or 'procrustes', not {criterion!r}.")
-    curves = point_indices(sliders, shape[1], "sliders")
-    patches = np.unique(point_indices([] if surfaces is None else list(surfaces), shape[1], "surfaces"))
+    curves = point_indices(
+        _read_sliders(sliders) if isinstance(sliders, str | os.PathLike) else sliders, shape[1], "sliders"
+    )
+    patches = np.unique(point_indices([] if surfaces is None else surfaces, shape[1], "surfaces"))
     if curves.ndim != 2 or curves.shape[1] != 3 or (np.diff(np.sort(curves, axis=1)) == 0).any():
         raise InputError("`sliders` needs a row of three different points for each: before, slider and after.")
     moving = np.concatenate([curves[:, 1], patches])
@@ -79,4 +89,13 @@ def read_sliding(criterion: str | None, sliders: Any, surfaces: Any, shape: tupl
         raise InputError(f"Point {np.bincount(moving).argmax() + 1} is listed as sliding twice. Keep one of those.")
     if len(patches) and shape[2] == 2:
         raise InputError("Only points in 3D can slide on a surface. Use `sliders` for curves.")
-    return Sliding(name, curves, patches)
+    return Sliding(name, curves, patches, recenter)
+
+
+def _read_sliders(path: FilePath) -> list[list[int]]:
+    """The last three columns, below any header."""
+    rows = [[cell_text(cell) for cell in row.cells][-3:] for row in read_grid(path, str.isdecimal).rows]
+    rows = rows[not all(map(str.isdecimal, rows[0])) :] if rows else rows
+    if not rows or not all(len(row) == 3 and all(map(str.isdecimal, row)) for row in rows):
+        raise InputError(f"'{path}' needs three numbers of points in each row: before, slider, after.")
+    return [list(map(int, row)) for row in rows]

@@ -13,8 +13,6 @@ import pandas as pd
 import phylocause as pc
 from phylocause.cli.main import NOT_CONVERGED, OK
 from phylocause.cli.outputs import new_folder
-from phylocause.data.cells import cell_text
-from phylocause.data.grids import read_grid
 from phylocause.data.shapes.alignment import Shapes
 from phylocause.files import replacing, write_csv
 from phylocause.graphs.errors import ConvergenceWarning, InputError, listing, warn
@@ -78,16 +76,8 @@ def _read(arguments: argparse.Namespace) -> Shapes:
     options = {"dimensions": arguments.dimensions, "sheet": arguments.sheet}
     landmarks = pc.shapes.example_landmarks() if arguments.example else pc.read_landmarks(files, **options)
     landmarks = landmarks.with_table(arguments.table) if arguments.table else landmarks
-    sliders = None
-    if arguments.sliders:
-        rows = [
-            [cell_text(cell) for cell in row.cells][-3:] for row in read_grid(arguments.sliders, str.isdecimal).rows
-        ]
-        rows = rows[not all(map(str.isdecimal, rows[0])) :] if rows else rows
-        if not rows or not all(len(row) == 3 and all(map(str.isdecimal, row)) for row in rows):
-            raise InputError(f"'{arguments.sliders}' needs three numbers of points in each row: before, slider, after.")
-        sliders = [list(map(int, row)) for row in rows]
-    return pc.procrustes(landmarks, slide=arguments.slide, sliders=sliders, reflect=arguments.reflect)
+    sliding = {"slide": arguments.slide, "sliders": arguments.sliders, "recenter": not arguments.no_recenter}
+    return pc.procrustes(landmarks, reflect=arguments.reflect, **sliding)
 
 
 def _defaults(arguments: argparse.Namespace, shapes: Shapes) -> list[str]:

@@ -72,6 +72,7 @@ def add_shapes_command(commands: Any) -> None:
     for flag, text in (
         ("--example", "the bundled ape skulls, in place of the files"),
         ("--reflect", "flip specimens that are mirror images of the rest"),
+        ("--no-recenter", "slide as geomorph does, without centring and scaling again"),
         ("--save", "also save each result, for pc.load"),
         ("--json", "print the results as JSON"),
     ):

@@ -32,6 +32,15 @@ def test_position_size_orientation_and_order_change_nothing(n, p, k, slide, seed
     assert_close((scores**2).sum(axis=1), ((shapes.coordinates - shapes.consensus) ** 2).sum(axis=(1, 2)))
 
 
+def test_sliding_forgets_the_spacing_of_points_only_if_specimens_are_centred_again():
+    even = np.linspace(0, 1, 14)
+    spacings = [even + bias * np.sin(np.pi * even) for bias in (0, 0.01, 0.02)]
+    points = [[*np.column_stack([t, 0.3 * np.sin(np.pi * t)]), (0.3, -0.1), (0.7, -0.1)] for t in spacings]
+    sliders = np.arange(12)[:, None] + [1, 2, 3]
+    centred, plain = (pc.procrustes(points, sliders=sliders, recenter=own).pca().variances[0] for own in (True, False))
+    assert centred < 0.01 * plain
+
+
 @pytest.mark.parametrize("k", [2, 3])
 def test_a_spline_restores_the_points_of_a_sheared_specimen(k):
     points = invented(5, 8, k, noise=0)
@@ -81,5 +90,7 @@ def test_arrays_that_are_not_landmarks():
         pc.procrustes([*invented(2), invented(1, 6)[0]])
     with pytest.raises(pc.InputError, match="transpose"):
         pc.procrustes(invented().transpose(1, 2, 0))
+    with pytest.raises(pc.InputError, match="differ in length"):
+        pc.procrustes(invented(), sliders=[[1, 2, 3], [2, 3]])
     with pytest.raises(pc.InputError, match="from 1 to 7"):
         pc.procrustes(invented(), sliders=[[0, 1, 2]])

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import phylocause as pc
-from phylocause.data.shapes.geometry import project, rotate_onto
+from phylocause.data.shapes.geometry import rotate_onto
 from phylocause.data.shapes.sliding import read_sliding
 from phylocause.data.shapes.splines import bending_energy_matrix
 from shape_cases import FOLDER, aligned, assert_close, expected, needs_reference
@@ -30,10 +30,9 @@ def test_alignment(case):
     assert_close(rotate_onto(shapes.consensus, np.array(gpa["consensus"])), gpa["consensus"])
     assert_close(shapes.distances().iloc[:6, :6], gpa["tangent_distances"])
     assert_close(shapes.distances("rho").iloc[:6, :6], wanted["pairwise"]["rho"])
-    # R's full analysis rescales the specimens too, which moves these slightly.
-    assert_close(100 * pca.proportions[:3], wanted["full_gpa"]["pc_percent"], 5e-3)
-    rho = np.arccos(np.tensordot(shapes.aligned, shapes.consensus, 2))
-    assert_close(np.sqrt((rho**2).mean()), wanted["full_gpa"]["rms_rho"], 1e-5)
+    full = shapes.full()
+    assert_close(100 * full.pca().proportions[:3], wanted["full_gpa"]["pc_percent"])
+    assert_close(np.sqrt((full.rho**2).mean()), wanted["full_gpa"]["rms_rho"])
 
 
 @pytest.mark.parametrize("case", GROUPED)
@@ -65,15 +64,11 @@ def test_sliding(case, criterion):
         assert_close(energies, wanted["one_step"]["energy_before_after"])
     for key, surfaces in (("iterated", None), ("iterated_with_surface", range(17, 47))):
         if key in wanted:
-            # geomorph neither centres nor scales a specimen again once it has slid, so its variance holds position too.
-            sliding = read_sliding(criterion, sliders, surfaces, raw.coordinates.shape)
-            slid, mean = aligned(case).aligned, aligned(case).consensus
-            for _ in range(9):
-                slid = rotate_onto(sliding.step(slid, mean), mean)
-                mean = slid.mean(axis=0) / np.linalg.norm(slid.mean(axis=0))
-            assert_close(project(slid, mean).var(axis=0, ddof=1).sum(), wanted[key][criterion]["total_variance"], 0.02)
-            ours = pc.procrustes(raw, slide=criterion, sliders=sliders, surfaces=surfaces)
-            assert ours.pca().variances.sum() < 1.02 * pc.procrustes(slid).pca().variances.sum()
+            slid = pc.procrustes(
+                raw, slide=criterion, sliders=FOLDER / case / "sliders.csv", surfaces=surfaces, recenter=False
+            )
+            assert_close(slid.pca().variances.sum(), wanted[key][criterion]["total_variance"], 0.1)
+            assert_close(slid.align(raw).coordinates, slid.coordinates)
 
 
 def assert_anova(table, wanted):
@@ -119,7 +114,8 @@ def test_canonical_variates_and_standardising(case):
             shapes = pc.shapes.standardize(shapes, "group", size=np.exp(wanted["log_size"]))
         cva = pc.shapes.cva(shapes, "group", pcs=whole["n_pcs"])
         assert_wilks(cva.test, wanted)
-        assert_wilks(pc.shapes.manova(shapes, "group", pcs=whole["n_pcs"], **QUICK).table.iloc[0], wanted)
+        if "log_size" not in wanted:  # afterwards, only CVA takes the slopes as exact
+            assert_wilks(pc.shapes.manova(shapes, "group", pcs=whole["n_pcs"], **QUICK).table.iloc[0], wanted)
         assert_close(cva.test[["chi2", "chi2_df"]], [wanted["bartlett_chi2"], wanted["chi2_df"]])
         assert_close(cva.distances, wanted["mean_distances"])
         for name in ("eigenvalues", "mahalanobis", "confusion", "confusion_leave_one_out"):

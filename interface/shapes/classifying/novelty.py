@@ -149,7 +149,7 @@ def novelty_trial(
     shapes: Any,
     group: str,
     *,
-    sizes: Sequence[int] = (1, 6, 15),
+    sizes: int | Sequence[int] = (1, 6, 15),
     detectors: str | Sequence[str] = DETECTORS,
     seed: Seed = None,
     cores: int | None = None,
@@ -163,7 +163,7 @@ def novelty_trial(
     known, [rng] = Labelled.of(shapes, group, "novelty"), chosen.generators(0, 1)
     if len(known.groups.categories) < 3:
         raise InputError(f"A trial needs two known groups beside the novel one, and '{group}' has only two in all.")
-    counts = np.bincount(known.codes)
+    counts, sizes = np.bincount(known.codes), list(np.atleast_1d(sizes).tolist())
     if not all(isinstance(size, Integral) and size >= 1 for size in sizes) or min(sizes, default=np.inf) > counts.max():
         raise InputError(f"`sizes` must be whole numbers from 1, and one of them at most {counts.max()}.")
     tasks, cases = [], []
