@@ -95,11 +95,13 @@ class Shapes(Specimens):
     Attributes:
         centroid_size: In the units of the scale; NaN where a specimen lacks the scale that others have.
         raw: The landmarks that were aligned.
+        removed: The predictors whose estimated effects standardising took out, as [specimen, predictor].
     """
 
     centroid_size: np.ndarray
     recipe: Recipe
     raw: Landmarks
+    removed: np.ndarray | None = None
 
     @property
     def consensus(self) -> np.ndarray:
@@ -177,7 +179,10 @@ class Shapes(Specimens):
         """Some specimens, in the same alignment. To align them afresh, pass the result to `pc.procrustes`."""
         keep = self.rows(specimens, where)
         raw, coordinates, sizes = self.landmarks.subset(keep), self.coordinates[keep], self.centroid_size[keep]
-        return dataclasses.replace(self, coordinates=coordinates, table=raw.table, centroid_size=sizes, raw=raw)
+        removed = None if self.removed is None else self.removed[keep]
+        return dataclasses.replace(
+            self, coordinates=coordinates, table=raw.table, centroid_size=sizes, raw=raw, removed=removed
+        )
 
     def means(self, by: str) -> "Shapes":
         """A mean shape for each level of a column, with its geometric mean size and its constant columns."""
@@ -191,7 +196,9 @@ class Shapes(Specimens):
         sizes = np.exp(pd.Series(np.log(self.centroid_size)).groupby(groups.codes).mean().to_numpy())
         return self.replaced(coordinates, sizes, table)
 
-    def replaced(self, coordinates: np.ndarray, sizes: np.ndarray, table: pd.DataFrame) -> "Shapes":
+    def replaced(
+        self, coordinates: np.ndarray, sizes: np.ndarray, table: pd.DataFrame, removed: np.ndarray | None = None
+    ) -> "Shapes":
         """Other shapes in this tangent plane. They stand for their own raw landmarks."""
         points, unscaled = (
             coordinates * np.nan_to_num(sizes, nan=1.0)[:, None, None],
@@ -200,7 +207,9 @@ class Shapes(Specimens):
         raw = Landmarks(
             coordinates=points, table=table, wireframe=self.wireframe, source=self.source, unscaled=unscaled
         )
-        return dataclasses.replace(self, coordinates=coordinates, centroid_size=sizes, table=table, raw=raw)
+        return dataclasses.replace(
+            self, coordinates=coordinates, centroid_size=sizes, table=table, raw=raw, removed=removed
+        )
 
     def to_frame(self) -> pd.DataFrame:
         frame = super().to_frame().drop(columns="centroid_size", errors="ignore")

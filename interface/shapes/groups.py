@@ -10,7 +10,7 @@ from phylocause.shapes.analysis import Analysis, Figures, Seed, Tables, p_text, 
 from phylocause.shapes.regressions import INTERVALS, Regression
 from phylocause.wording import number
 
-_MEAN_GRIDS = ("forms.mean_grids", "Each group's mean shape, as a deformation of the consensus.")
+_MEAN_GRIDS = ("forms.mean_grids", "Mean shapes of up to twelve groups, as deformations of the consensus.")
 
 
 class Manova(Regression):
@@ -25,11 +25,13 @@ class Manova(Regression):
     title = "MANOVA"
 
     def _sentences(self) -> list[str]:
-        p = self.pairs["p_permutation_holm"].fillna(self.pairs["p_hotelling_holm"])
-        return [
-            *super()._sentences(),
-            f"{(p <= 0.05).sum()} of {len(p)} pairs of groups differ, after Holm's correction.",
-        ]
+        hotelling, shuffled = (self.pairs[f"p_{test}_holm"] for test in ("hotelling", "permutation"))
+        said = (
+            f"After Holm's correction, {(hotelling <= 0.05).sum()} of {len(hotelling)} pairs differ by Hotelling's test"
+        )
+        if self.resampling.permutations + 1 >= (needed := 20 * len(shuffled)):
+            return [*super()._sentences(), f"{said}, and {(shuffled <= 0.05).sum()} by permutation."]
+        return [*super()._sentences(), f"{said}. By permutation, none could with under {needed - 1:,} permutations."]
 
     def _tables(self) -> Tables:
         return self._tests() | {

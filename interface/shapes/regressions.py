@@ -14,7 +14,8 @@ from phylocause.shapes.analysis import Analysis, Figures, Seed, Tables, p_text, 
 from phylocause.wording import joined, number
 
 INTERVALS = "The corrected value is free of the upward bias of noise, and has a 95% bootstrap interval."
-_SLOPE_GRIDS = "Each group's change of shape from its smallest to its largest specimen's size."
+_SLOPE_GRIDS = "For up to twelve groups, the change of shape from the smallest to the largest specimen's size."
+_ADJUSTED = " Tests and intervals allow for the error of the slopes that standardised the shapes."
 
 
 class Regression(Analysis):
@@ -47,6 +48,7 @@ class Regression(Analysis):
             f"Among {rows}, each term after those before it: "
             + " ".join(map(self._term, self.table.index[:-2]))
             + ("" if np.isnan(whole["low"]) else f"{interval}to {whole['high']:.1%}).")
+            + _ADJUSTED * bool(self.shapes and self.shapes.removed is not None and not isinstance(self, Mancova))
             + ("" if self.shapes else " One jump on one branch can produce such a result; pc.Model tests for that.")
         ]
 

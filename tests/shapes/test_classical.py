@@ -133,3 +133,29 @@ def test_methods_on_trees_match_dense_formulas(name):
 def test_refusals(call, message):
     with pytest.raises(pc.InputError, match=message):
         call()
+
+
+@pytest.mark.filterwarnings("ignore::phylocause.InputWarning")
+@pytest.mark.parametrize("common", [False, True])
+def test_groups_that_differ_only_in_size_are_alike_once_standardised(common):
+    found, codes = [], np.repeat([0, 1, 2], 10)
+    for seed in range(40):
+        rng = np.random.default_rng(seed)
+        logs = 0.2 * rng.normal(size=30) + 0.4 * codes
+        units = pc.procrustes(invented(30, 5, 2, seed) + logs[:, None, None] * rng.normal(0, 0.1, (5, 2))).aligned
+        shapes = pc.procrustes(labelled(units * np.exp(logs)[:, None, None], group=np.array(list("abc"))[codes]))
+        moved = pc.shapes.standardize(shapes, "group", common=common)
+        fit = pc.shapes.manova(moved, "group", permutations=39, bootstrap=0, seed=seed)
+        found.append(
+            [*fit.table.iloc[0][["p_permutation", "p_wilks"]], *fit.pairs.iloc[1][["p_permutation", "p_hotelling"]]]
+        )
+    assert (abs(np.mean(found, axis=0) - 0.5) < 3.5 / np.sqrt(12 * 40)).all()
+    assert_close(fit.pairs["distance"].iloc[1], fit.distances.iloc[0, 2])
+    if common:
+        ancova = pc.shapes.regression(shapes, "log(size) + group", permutations=0, bootstrap=0).table
+        assert_close(fit.table.loc["group", ["F", "wilks", "p_wilks"]], ancova.loc["group", ["F", "wilks", "p_wilks"]])
+
+
+def test_too_few_permutations_for_many_pairs_are_not_read_as_no_difference():
+    summary = pc.shapes.manova(apes(), "species", permutations=19, bootstrap=0).summary()
+    assert "3 of 3 pairs differ by Hotelling's test. By permutation, none could with under 59" in summary

@@ -11,7 +11,7 @@ from scipy.special import chdtrc, fdtrc, softmax
 from phylocause.data.shapes.alignment import Shapes, as_shapes
 from phylocause.data.shapes.splines import with_fixed_signs
 from phylocause.graphs.errors import InputError
-from phylocause.models.shapes.classical.least_squares import choose_pcs, p_value, permuted, wilks_test
+from phylocause.models.shapes.classical.least_squares import LinearFit, choose_pcs, wilks_test
 from phylocause.models.shapes.classical.regression import Problem, RegressionRecord, Resampling, holm, pair_index
 from phylocause.models.shapes.formulas import complete_rows, require_groups
 
@@ -50,11 +50,11 @@ class _Groups:
     groups: pd.Categorical
 
     @classmethod
-    def of(cls, given: Any, group: str, purpose: str) -> "_Groups":
+    def of(cls, given: Any, group: str, purpose: str, *, adjusted: bool = False) -> "_Groups":
         shapes = as_shapes(given)
         shapes, variables = complete_rows(shapes, {group: shapes.groups(group)})
         require_groups(variables[group], group, 2, purpose)
-        return cls(Problem.of(shapes, [(group,)], variables), variables[group])
+        return cls(Problem.of(shapes, [(group,)], variables, adjusted=adjusted), variables[group])
 
     @property
     def counts(self) -> np.ndarray:
@@ -77,29 +77,32 @@ class _Groups:
 
 
 def compare_means(given: Any, group: str, pcs: int | None, resampling: Resampling) -> ManovaRecord:
-    own = _Groups.of(given, group, "MANOVA")
-    problem, counts = own.problem, own.counts
-    pairs = list(itertools.combinations(range(len(counts)), 2))
-    levels = np.eye(len(counts)) * (np.arange(len(counts)) > 0)
-    record, lengths = problem.record(pcs, resampling, np.array([levels[b] - levels[a] for a, b in pairs]))
-    scores, q, df = problem.pca.scores.to_numpy(), record.pcs, problem.fit.df_error
-    white, codes = own.means(scores[:, :q] @ own.whitener(q)), own.groups.codes[problem.shapes.order]
-    t2 = np.array([((white[a] - white[b]) ** 2).sum() / (1 / counts[a] + 1 / counts[b]) for a, b in pairs])
+    own = _Groups.of(given, group, "MANOVA", adjusted=True)
+    problem, fit, count = own.problem, own.problem.fit, len(own.counts)
+    pairs = list(itertools.combinations(range(count), 2))
+    levels = np.eye(count) * (np.arange(count) > 0)
+    contrasts = np.array([levels[b] - levels[a] for a, b in pairs])
+    record, lengths = problem.record(pcs, resampling, contrasts)
+    q, df, codes = record.pcs, fit.df_error, own.groups.codes[problem.shapes.order]
+    gaps = contrasts @ (fit.solver @ fit.response[:, :q] @ own.whitener(q))
+    t2 = (gaps**2).sum(axis=1) / (contrasts @ (fit.solver @ fit.solver.T) * contrasts).sum(axis=1)
     f, p_shuffled = t2 * (df - q + 1) / (df * q), []
     for (a, b), rng in zip(pairs, resampling.settings.generators(1, len(pairs)), strict=True):
         rows = (codes == a) | (codes == b)
-        weights, both = np.where(codes[rows] == a, 1 / counts[a], -1 / counts[b]), problem.fit.response[rows]
-        null = [(gaps[:, 0] ** 2).sum(axis=1) for gaps in permuted(weights[None], both, resampling.permutations, rng)]
-        p_shuffled.append(p_value(((weights @ both) ** 2).sum(), null))
+        design = np.column_stack([np.ones(rows.sum()), codes[rows] == b])
+        nuisance = fit.design[rows, : fit.n_nuisance] if fit.n_nuisance else None
+        both = LinearFit.allowing_for(nuisance, design, fit.response[rows], {group: slice(1, 2)})
+        p_shuffled.append(both.shuffled_p(both.terms[group], resampling.permutations, rng))
     p = fdtrc(q, df - q + 1, f)
     table = lengths.rename(columns={"length": "distance"}).assign(
         p_permutation=np.array(p_shuffled), p_permutation_holm=holm(np.array(p_shuffled))
     )
     table = table.assign(T2=t2, F=f, df1=q, df2=df - q + 1, p_hotelling=p, p_hotelling_holm=holm(p))
+    means = record.coefficients[0] + np.tensordot(levels, record.coefficients, 1)
     return ManovaRecord(
         **vars(record),
-        means=own.means(problem.shapes.coordinates),
-        distances=own.distances(scores),
+        means=means,
+        distances=own.distances(means[own.groups.codes]),
         pairs=table.set_axis(pair_index(own.groups.categories)),
     )
 
@@ -116,6 +119,11 @@ def canonical_variates(given: Any, group: str, pcs: int | None) -> CvaRecord:
     problem, counts, codes, levels = own.problem, own.counts, own.groups.codes, list(own.groups.categories)
     df = problem.fit.df_error
     q, notes = choose_pcs(pcs, len(problem.pca.variances), df, _ROOM)
+    if problem.shapes.removed is not None:
+        notes.append(
+            "CVA takes the slopes that standardised the shapes as exact, so its p values are too small and its "
+            "assignments too good. To test the groups, use manova, which allows for the slopes' error."
+        )
     shapes, whitener = problem.shapes.noted(*notes), own.whitener(q)
     white = problem.pca.scores.to_numpy()[:, :q] @ whitener
     centres = own.means(white)

@@ -86,12 +86,29 @@ def choose_pcs(wanted: int | None, rank: int, df_error: int, room: float = 1.0) 
 
 @dataclass(frozen=True, eq=False)
 class LinearFit:
-    """`response` holds principal component scores. Contrasts on a tree have no intercept, and arbitrary signs."""
+    """`response` holds principal component scores. Contrasts on a tree have no intercept, and arbitrary signs.
+
+    The design may start with `n_nuisance` columns, which are fitted but have no coefficients to report.
+    """
 
     design: np.ndarray
     response: np.ndarray
     terms: Mapping[str, slice]
     on_contrasts: bool = False
+    n_nuisance: int = 0
+
+    @classmethod
+    def allowing_for(
+        cls, nuisance: np.ndarray | None, design: np.ndarray, response: np.ndarray, terms: Mapping[str, slice]
+    ) -> "LinearFit":
+        """Of the nuisance columns, this keeps the combinations that the design does not already hold."""
+        if nuisance is None:
+            return cls(design, response, terms)
+        _, values, axes = np.linalg.svd(cls(design, nuisance, terms).residuals(), full_matrices=False)
+        kept = nuisance @ axes[values > 1e-8 * np.linalg.norm(nuisance)].T
+        count = kept.shape[1]
+        spans = {name: slice(span.start + count, span.stop + count) for name, span in terms.items()}
+        return cls(np.hstack([kept, design]), response, spans, n_nuisance=count)
 
     @cached_property
     def basis(self) -> np.ndarray:
@@ -100,7 +117,7 @@ class LinearFit:
     @cached_property
     def solver(self) -> np.ndarray:
         """Times a response, this gives the coefficients."""
-        return np.linalg.solve(self.basis.T @ self.design, self.basis.T)
+        return np.linalg.solve(self.basis.T @ self.design, self.basis.T)[self.n_nuisance :]
 
     @property
     def df_error(self) -> int:
@@ -111,6 +128,18 @@ class LinearFit:
         basis = self.basis[:, :n_columns]
         return self.response - basis @ (basis.T @ self.response)
 
+    def shuffled_p(self, span: slice, permutations: int, rng: np.random.Generator) -> float:
+        """For the F of these columns, from shuffling the residuals of those before them."""
+        before = self.residuals(span.start)
+        total = (before**2).sum()
+
+        def ratios(effects: np.ndarray) -> np.ndarray:
+            by_column = np.einsum("bmr,bmr->bm", effects, effects)
+            return by_column[:, span].sum(axis=1) / np.maximum(total - by_column.sum(axis=1), 1e-12 * total + 1e-300)
+
+        null = list(map(ratios, permuted(self.basis.T, before, permutations, rng, flip=self.on_contrasts)))
+        return float(p_value(ratios((self.basis.T @ before)[None])[0], null))
+
     def anova(self, dimension: int, pcs: int, permutations: int, rng: np.random.Generator) -> pd.DataFrame:
         """Sequential sums of squares. Each F uses the whole model's residuals, and each Wilks those up to its term."""
         first = min(span.start for span in self.terms.values())
@@ -120,12 +149,7 @@ class LinearFit:
         rows: dict[str, dict[str, float]] = {}
         for name, span in self.terms.items():
             before, after, df = self.residuals(span.start), self.residuals(span.stop), span.stop - span.start
-            left = (before**2).sum()
             squares = ((self.basis[:, span].T @ before) ** 2).sum()
-            null = []
-            for effects in permuted(self.basis.T, before, permutations, rng, flip=self.on_contrasts):
-                by_column = np.einsum("bmr,bmr->bm", effects, effects)
-                null.append(by_column[:, span].sum(axis=1) / np.maximum(left - by_column.sum(axis=1), 1e-300))
             f = squares / df / (error / self.df_error)
             logs = [np.linalg.slogdet(own[:, :pcs].T @ own[:, :pcs])[1] for own in (after, before)]
             rows[name] = {
@@ -133,7 +157,7 @@ class LinearFit:
                 "SS": squares,
                 "R2": squares / total,
                 "F": f,
-                "p_permutation": float(p_value(squares / error, null)),
+                "p_permutation": self.shuffled_p(span, permutations, rng),
                 "goodall_df1": df * dimension,
                 "goodall_df2": self.df_error * dimension,
                 "p_goodall": float(fdtrc(df * dimension, self.df_error * dimension, f)),

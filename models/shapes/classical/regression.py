@@ -71,13 +71,24 @@ class Problem:
 
     @classmethod
     def of(
-        cls, shapes: Shapes, terms: list[Term], variables: Mapping[str, Any], coding: str = "treatment"
+        cls,
+        shapes: Shapes,
+        terms: list[Term],
+        variables: Mapping[str, Any],
+        coding: str = "treatment",
+        *,
+        adjusted: bool = False,
     ) -> "Problem":
+        """If `adjusted`, slopes that standardising removed are fitted again, so that tests allow for their error."""
         shapes, kept = complete_rows(shapes, variables)
         design, pca = build_design(terms, kept, coding), shapes.pca()
         if not len(pca.variances):
             raise InputError("All the specimens have the same shape, so there is nothing to explain.")
-        fit = LinearFit(design.matrix[shapes.order], pca.scores.to_numpy()[shapes.order], design.terms)
+        order = shapes.order
+        removed = shapes.removed[order] if adjusted and shapes.removed is not None else None
+        fit = LinearFit.allowing_for(removed, design.matrix[order], pca.scores.to_numpy()[order], design.terms)
+        if fit.df_error < 1:
+            raise InputError("Too few specimens are left to estimate the slopes that standardising removed.")
         return cls(shapes, kept, design, pca, fit)
 
     def vectors(self, contrasts: np.ndarray) -> np.ndarray:
@@ -120,7 +131,7 @@ def share_explained(table: pd.DataFrame, shares: np.ndarray) -> pd.Series:
 def regress(given: Any, formula: str, coding: str, pcs: int | None, resampling: Resampling) -> RegressionRecord:
     shapes, terms = as_shapes(given), read_terms(formula)
     variables = {name: specimen_values(shapes, name) for term in terms for name in term}
-    return Problem.of(shapes, terms, variables, coding).record(pcs, resampling)[0]
+    return Problem.of(shapes, terms, variables, coding, adjusted=True).record(pcs, resampling)[0]
 
 
 def slopes_problem(given: Any, group: str, x: str) -> tuple[Problem, pd.Categorical, np.ndarray]:
@@ -203,15 +214,16 @@ def standardize(
     groups = problem.variables[group] if group else pd.Categorical(["all specimens"] * len(shapes))
     by_group = {level: logs[groups == level] for level in groups.categories}
     targets = np.array([_log_target(size, level, own, logs) for level, own in by_group.items()])
-    moved = (
-        shapes.coordinates + (targets[groups.codes] - logs)[:, None, None] * problem.vectors(contrasts)[groups.codes]
-    )
+    steps = targets[groups.codes] - logs
+    moved = shapes.coordinates + steps[:, None, None] * problem.vectors(contrasts)[groups.codes]
+    removed = steps[:, None] * (1 if common else np.eye(len(targets))[groups.codes])
+    removed = removed if shapes.removed is None else np.hstack([shapes.removed, removed])
     sizes = np.exp(targets)[groups.codes]
     shown = ", ".join(dict.fromkeys(f"{value:.4g}" for value in np.exp(targets)))
     notes = (*shapes.notes, f"Shapes were standardised to centroid size {shown}{f', within {group}' * bool(group)}.")
     pairs = zip(by_group.items(), targets, strict=True)
     beyond = [level for (level, own), at in pairs if not own.min() - 1e-9 <= at <= own.max() + 1e-9]
-    result = dataclasses.replace(shapes.replaced(moved, sizes, shapes.table), notes=notes)
+    result = dataclasses.replace(shapes.replaced(moved, sizes, shapes.table, removed), notes=notes)
     return result.noted(*[f"That size lies outside those of {listing(beyond)}, so it was extrapolated."] * bool(beyond))
 
 
