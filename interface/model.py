@@ -75,7 +75,8 @@ class Model:
         if isinstance(dag, nx.DiGraph) and any(nx.get_node_attributes(dag, "classify").values()):
             return super().__new__(import_module("phylocause.classify.model").Classifier)
         if has_shape(dag, study):
-            return super().__new__(import_module("phylocause.shapes.node").ShapeModel)
+            shapes = import_module("phylocause.shapes")
+            return super().__new__(shapes.PooledShapeModel if is_sample(study) else shapes.ShapeModel)
         return super().__new__(import_module("phylocause.trees.model").PooledModel if is_sample(study) else cls)
 
     def __init__(

@@ -38,7 +38,7 @@ def run(arguments: argparse.Namespace) -> int:
         try:
             results[name] = jobs[name]()
         except InputError as error:
-            if arguments.run or name in ("fit", "kmult") or (name == "novelty" and new):
+            if arguments.run or name == ("fit" if arguments.graph else "kmult") or (name == "novelty" and new):
                 raise
             skipped.append(f"'{name}' was skipped: {error}")
             warn(skipped[-1])

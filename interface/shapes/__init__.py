@@ -21,6 +21,7 @@ _EXPORTS = {
     "shapes.classifying.stress": ["Stress", "stress"],
     "shapes.groups": ["Cva", "Manova", "cva", "manova"],
     "shapes.node": ["ShapeFit", "ShapeModel"],
+    "shapes.pooled": ["PooledShapeFit", "PooledShapeModel"],
     "shapes.description": ["Overview", "overview"],
     "shapes.plots.direct": ["plot_dendrogram", "plot_grid", "plot_hulls", "plot_vectors", "plot_wireframe"],
     "shapes.regressions": [

@@ -101,7 +101,10 @@ class Analysis(Result[Any]):
 
     def _draw(self, path: str, new: Any) -> "Figure":
         module, name = path.split(".")
-        return getattr(import_module(f"phylocause.shapes.plots.{module}"), name)(self._record, new)
+        return getattr(import_module(f"phylocause.shapes.plots.{module}"), name)(self._drawn(), new)
+
+    def _drawn(self) -> Any:
+        return self._record
 
     def _paragraphs(self) -> list[str]:
         return [*self._sentences(), listed_notes(self.notes)]

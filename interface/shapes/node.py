@@ -202,10 +202,10 @@ class ShapeFit(Analysis):
         events = self._event_table[self._event_table["probability"] >= 0.05]
         caption = "An effect on a shape is a length. With p_zero under 0.05, its vector's 95% region excludes zero."
         return {
-            "effects": (self.outcome.main.effects, caption),
-            "ordinary_effects": (self.outcome.ordinary.effects, "The same without events."),
+            "effects": (self._findings(True).effects, caption),
+            "ordinary_effects": (self._findings(False).effects, "The same without events."),
             "events": (events.assign(clade=events["clade"].map(clade_text)), "Events of probability 0.05 or more."),
-            "parameters": (self.outcome.main.parameters, "Every parameter, with its diagnostics."),
+            "parameters": (self._findings(True).parameters, "Every parameter, with its diagnostics."),
         }
 
     def _figures(self) -> Figures:

@@ -222,3 +222,19 @@ def test_a_factor_with_one_origin_is_singular_and_measurements_may_cause_one_ano
 def test_refusals(graph, options, message):
     with pytest.raises(pc.InputError, match=message):
         pc.Model(graph, pc.shapes.simulate(pc.simulate.yule(8, seed=1), seed=1), **options)
+
+
+def test_a_sample_of_trees_gives_the_mixture_of_each_trees_fit(tmp_path):
+    trees = [pc.simulate.yule(20, seed=seed) for seed in (1, 2)]
+    traits = pc.shapes.simulate(trees[0], effect=1.5, seed=1).traits
+    fit = pc.Model("x -> shape", pc.Study(trees, traits)).fit(**SHORT)
+    each, row = fit.by_tree(), fit.effects().iloc[0]
+    assert each["mean"].nunique() == 2
+    assert row["verdict"] == "replicated"
+    draws = fit.idata["posterior"]["effect"].values
+    assert_close(row[["mean", "sd", "low"]], [draws.mean(), draws.std(), np.quantile(draws, 0.025)], 1e-3)
+    assert set(fit.events()["support"]) == {0.5, 1}
+    again = pc.load(fit.save(tmp_path / "pooled.nc"))
+    assert again.summary() == fit.summary()
+    assert "replicated on 2" in again.summary()
+    assert again.plot("grids").axes

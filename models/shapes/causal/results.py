@@ -23,7 +23,8 @@ from phylocause.models.verdicts import LEAST_REPLICATES, LIKELY, Verdict
 
 # Beyond this, the draws may never have visited the states that explain the data without the arrow.
 MOST_LOG_BF = 5.0
-_STATES, _LEVEL, _MOST_SUSPECTS = 64, 0.05, 8
+LEVEL = 0.05
+_STATES, _MOST_SUSPECTS = 64, 8
 # An iteration costs a determinant of all dimensions, so a wide shape must give up sooner if it cannot converge.
 _WORK_PER_DRAW = 3_000_000
 # In tree heights: a branch of this variance says nothing.
@@ -190,7 +191,7 @@ def _judge(
 ) -> tuple[float, Judgement]:
     """`tails` are the probabilities at zero with events allowed, and without."""
     count, changed = _replicates(states, node, j)
-    is_found, is_found_ordinarily = (bool(tail < _LEVEL) for tail in tails)
+    is_found, is_found_ordinarily = (bool(tail < LEVEL) for tail in tails)
 
     def tail(without: Sequence[int] = (), free: int | None = None) -> float:
         return float(np.mean([state.tail(node, j, state.steps(node, without, free)) for state in states]))
@@ -203,11 +204,11 @@ def _judge(
     if is_found:
         # Many dimensions pin the one jump ratio down, so an unusually large jump can pass for an effect.
         branch = _most_telling(states, node, j)
-        if not node.means or tail(free=branch) < 2 * _LEVEL:
+        if not node.means or tail(free=branch) < 2 * LEVEL:
             return count, Judgement(Verdict.REPLICATED)
         return count, Judgement(Verdict.UNSUPPORTED, "one branch", (branch,))
     suspects = [row for row in np.argsort(-probability).tolist() if probability[row] > LIKELY]
-    if is_found_ordinarily and suspects and tail(suspects) < _LEVEL:
+    if is_found_ordinarily and suspects and tail(suspects) < LEVEL:
         return count, Judgement(
             Verdict.SINGULAR, "event", (min(suspects[:_MOST_SUSPECTS], key=lambda row: tail([row])),)
         )
