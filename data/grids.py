@@ -5,6 +5,7 @@ import io
 import itertools
 import re
 import zipfile
+import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
@@ -14,6 +15,7 @@ from python_calamine import CalamineError, CalamineWorkbook, CellError, MergedCe
 from phylocause.data.cells import cell_text
 from phylocause.data.files import FilePath, check_size, decode, file_name, read_bytes
 from phylocause.graphs.errors import InputError, listing, suggestion
+from phylocause.graphs.limits import MOST_SHEET_CELLS, MOST_TEXT_CELLS, check_limit
 
 IsTip = Callable[[str], bool]
 SAMPLE_ROWS = 200
@@ -22,8 +24,11 @@ WIDE_GAP, GAP = "  ", " "
 _SEPARATORS = ("\t", ";", ",", "|", WIDE_GAP, GAP)
 _QUOTED = r'"(?:[^"\\]|""|\\.)*"'
 _BETWEEN_GAPS = {WIDE_GAP: re.compile(rf"{_QUOTED}|\S+(?: \S+)*"), GAP: re.compile(rf"{_QUOTED}|\S+")}
-_EXCEL_HINT = re.compile(r'"?sep=(.)"?\s*\n', re.IGNORECASE)
+_EXCEL_HINT = re.compile(r'"?sep=([^"\n])"?\s*\n', re.IGNORECASE)
 _ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_FILLED_CELL = re.compile(rb"""<(?:\w+:)?c\s[^<>]*?\br=["']([A-Z]{1,7})([0-9]{1,12})["'][^<>]*+(?<!/)>""")
+# zipfile has no one error for a damaged archive.
+_ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError)
 
 
 class Row(NamedTuple):
@@ -53,14 +58,21 @@ def read_grid(path: FilePath, is_tip: IsTip, sheet: str | int | None = None) -> 
     text = decode(content, name).replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
     if text[:1000].lstrip().lower().startswith(("((", "#nexus", "[&")):
         raise InputError(f"'{name}' looks like a tree, not a table. Give the tree first and the table second.")
-    if hint := _EXCEL_HINT.match(text):
-        text, separator = "\n" + text[hint.end() :], hint[1]
-    else:
-        separator = _separator(text, is_tip)
     try:
-        return Grid(list(_split(text, separator, name)), separator)
+        if hint := _EXCEL_HINT.match(text):
+            text, separator = "\n" + text[hint.end() :], hint[1]
+        else:
+            separator = _separator(text, is_tip)
+        _check_cells(text.count("\n") + (0 if separator in _BETWEEN_GAPS else text.count(separator)), name)
+        rows = list(_split(text, separator, name))
     except csv.Error as error:
         raise InputError(f"Cannot read '{name}' as a table: {error}. Look for a quote that is not closed.") from None
+    _check_cells(len(rows) * max((len(row.cells) for row in rows), default=0), name)  # short rows get filled out
+    return Grid(rows, separator)
+
+
+def _check_cells(count: int, name: str) -> None:
+    check_limit(count, MOST_TEXT_CELLS, f"'{name}'", "cells", "Save only the rows and columns that you need.")
 
 
 def _split(text: str, separator: str, name: str | None = None) -> Iterator[Row]:
@@ -109,14 +121,37 @@ def _count_naming(rows: list[Row], is_tip: IsTip) -> int:
     return max((sum(is_tip(cell_text(cell)) for cell in column) for column in columns), default=0)
 
 
+def _check_sheet(height: int, width: int, name: str) -> None:
+    fix = f"It spans {height:,} rows and {width:,} columns. Delete any stray cell far from the data, or save it as CSV."
+    check_limit(height * width, MOST_SHEET_CELLS, f"A sheet of '{name}'", "cells", fix)
+
+
+def _check_archive(content: bytes, name: str) -> None:
+    """calamine makes room for a sheet's whole rectangle, and ends the process if there is none."""
+    archive = zipfile.ZipFile(io.BytesIO(content))
+    check_size(sum(part.file_size for part in archive.infolist()), name)
+    if damaged := archive.testzip():  # which also finds a part that is larger than it claims
+        raise zipfile.BadZipFile(f"its part '{damaged}' is damaged")
+    for part in archive.infolist():
+        rows, columns = set(), set()
+        for cell in _FILLED_CELL.finditer(archive.read(part) if "worksheets/" in part.filename else b""):
+            columns.add(cell[1])
+            rows.add(cell[2])
+        if rows:
+            across = [sum((code - 64) * 26**place for place, code in enumerate(own[::-1])) for own in columns]
+            _check_sheet(max(map(int, rows)) - min(map(int, rows)) + 1, max(across) - min(across) + 1, name)
+
+
 def _workbook_grid(content: bytes, name: str, is_tip: IsTip, sheet: str | int | None) -> Grid:
     try:
         if content.startswith(_ZIP):
-            check_size(sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(content)).infolist()), name)
+            _check_archive(content, name)
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
         titles = book.sheet_names if sheet is None else [_sheet_title(book.sheet_names, sheet, name)]
-        sheets = {title: _sheet_rows(book, title) for title in titles}
-    except (CalamineError, zipfile.BadZipFile) as error:
+        sheets = {title: _sheet_rows(book, title, name) for title in titles}
+    except InputError:
+        raise
+    except (CalamineError, *_ZIP_ERRORS) as error:
         raise InputError(f"Cannot read '{name}' as a workbook ({error}). Save it again as .xlsx or .csv.") from None
     filled = [title for title, rows in sheets.items() if rows]
     if len(filled) <= 1:
@@ -143,7 +178,7 @@ def _sheet_title(titles: list[str], sheet: str | int, name: str) -> str:
     )
 
 
-def _sheet_rows(book: CalamineWorkbook, title: str) -> list[Row]:
+def _sheet_rows(book: CalamineWorkbook, title: str, name: str) -> list[Row]:
     try:
         sheet = book.get_sheet_by_name(title, load_merged_cells=True)
         merged = sheet.merged_cell_ranges
@@ -151,6 +186,7 @@ def _sheet_rows(book: CalamineWorkbook, title: str) -> list[Row]:
         sheet, merged = book.get_sheet_by_name(title, load_merged_cells=False), []
     if sheet.start is None:
         return []
+    _check_sheet(sheet.height, sheet.width, name)
     top, left = sheet.start
     rows = [list(map(_as_displayed, cells)) for cells in sheet.to_python(preserve_errors=True)]
     # A cell merged down a column, as a species over its specimens, is stored only in its first row.

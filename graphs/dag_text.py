@@ -7,9 +7,10 @@ from typing import NoReturn
 import networkx as nx
 
 from phylocause.graphs.causal.attributes import BRACKETED, OF_ARROWS, OF_NODES, read_attributes, split_attributes
-from phylocause.graphs.causal.dot import TYPOGRAPHIC_ARROWS, read_dot
+from phylocause.graphs.causal.dot import TYPOGRAPHIC_ARROWS, read_dot, tokens_of
 from phylocause.graphs.causal.nodes import add_hidden_cause
 from phylocause.graphs.errors import InputError, listing
+from phylocause.graphs.limits import MOST_GRAPH_CHARACTERS, MOST_GRAPH_NODES, LinkCount, check_graph
 
 type Term = tuple[str, ...]
 
@@ -25,10 +26,12 @@ _MOST_FACTORS = 6
 
 
 def parse_graph(text: str) -> nx.DiGraph:
+    check_graph(len(text), MOST_GRAPH_CHARACTERS, "characters of text")
     graph = read_dot(text)
     if graph is None:
         graph = nx.DiGraph()
         _Parser(text.translate(TYPOGRAPHIC_ARROWS), graph).read()
+    check_graph(len(graph), MOST_GRAPH_NODES, "nodes")
     return graph
 
 
@@ -39,8 +42,9 @@ def _unquote(name: str) -> str:
 class _Parser:
     def __init__(self, text: str, graph: nx.DiGraph) -> None:
         self.text, self.graph, self.position, self.nesting = text, graph, 0, 0
+        self.links = LinkCount()
         pattern = rf"{_SKIPPED}|(?P<symbol>{_SYMBOLS})|(?P<options>{BRACKETED})|(?P<name>{_NAME})|(?P<other>.)"
-        found = [token for token in re.finditer(pattern, text) if token.lastgroup]
+        found = tokens_of(re.finditer(pattern, text))
         self.tokens = [(token.lastgroup, token[0], token.start()) for token in found] + [("end", "", len(text))]
 
     def read(self) -> None:
@@ -76,12 +80,14 @@ class _Parser:
             self.connect(causes, left)
             names = sorted({name for term in causes for name in term})
             if len(names) > 1:
+                self.links.add(len(names) * (len(names) - 1) // 2)
                 self.graph.graph.setdefault("covary", []).extend(itertools.combinations(names, 2))
             return
         edges, is_edge = [], False
         while arrow := self.take("->", "<-", "<->"):
             right, is_edge = self.sum(), True
             if arrow == "<->":
+                self.links.add(2 * len(left) * len(right))
                 for pair in itertools.product(self.plain(left), self.plain(right)):
                     add_hidden_cause(self.graph, *pair)
             else:
@@ -104,6 +110,7 @@ class _Parser:
         return [term[0] for term in terms]
 
     def connect(self, causes: list[Term], outcomes: list[Term]) -> list[tuple[str, str]]:
+        self.links.add(len(causes) * len(outcomes))
         edges = []
         for outcome, term in itertools.product(self.plain(outcomes), causes):
             self.graph.add_edges_from(arrows := [(name, outcome) for name in term])
@@ -122,7 +129,7 @@ class _Parser:
         terms = self.power()
         while operator := self.take("*", ":"):
             others = self.power()
-            products = [a + b for a in terms for b in others]
+            products = list(itertools.islice((a + b for a in terms for b in others), MOST_TERMS + 1))
             terms = products if operator == ":" else terms + others + products
             if len(terms) > MOST_TERMS or max(map(len, terms)) > _MOST_FACTORS:
                 self.fail(f"at most {MOST_TERMS} terms, each a product of at most {_MOST_FACTORS}")

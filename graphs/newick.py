@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from phylocause.graphs.errors import InputError
+from phylocause.graphs.limits import MOST_TREE_NODES, check_limit
 
 Painting = tuple[tuple[str, float], ...]
 """The (state, length) segments of one branch, root end first."""
@@ -71,8 +72,14 @@ class MaskedText:
         return self.restore(masked)
 
 
+def count_nodes(masked: str) -> int:
+    """Each node but a root follows a parenthesis or a comma."""
+    return masked.count("(") + masked.count(",")
+
+
 def parse(statement: str, source: MaskedText) -> Nodes:
     """Read one statement of `source`, without its semicolon. A name may precede the first parenthesis."""
+    check_limit(count_nodes(statement) + 1, MOST_TREE_NODES, "The tree", "nodes", "Prune it to the species studied.")
     start = statement.index("(")
     flag = _ROOT_FLAG.search(statement, 0, start)
     body = statement[start:].replace("\n", "").replace("\r", "").rstrip()
@@ -105,6 +112,8 @@ def parse(statement: str, source: MaskedText) -> Nodes:
     segments: list[Painting] | None = None
     if paintings:
         painted = written == _PAINTED
+        if painted.sum() != len(paintings):
+            raise InputError("A painted branch has other text after its '}'. Look for a missing comma.")
         written[painted] = [math.fsum(span for _, span in painting) for painting in paintings]
         by_node = dict(zip(measured[painted].tolist(), paintings, strict=False))
         segments = [(), *(by_node.get(node, ()) for node in range(1, len(parent)))]
@@ -181,7 +190,7 @@ def _painting(text: str, source: MaskedText) -> Painting:
     pairs = [segment.split(",") for segment in reversed(text.split(":"))]
     if all(len(pair) == 2 for pair in pairs):
         painting = tuple((source.label(state.strip()), _length(span, source)) for state, span in pairs)
-        if all(math.isfinite(span) for _, span in painting):
+        if all(math.isfinite(span * len(pairs)) for _, span in painting):  # their sum must not overflow
             return painting
     raise InputError(f"The painted branch '{{{text[:60]}}}' is not in SIMMAP's form, {{state,length:state,length}}.")
 

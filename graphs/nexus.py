@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator
 
 from phylocause.graphs.errors import InputError, listing
-from phylocause.graphs.newick import MaskedText, Nodes, parse
+from phylocause.graphs.limits import MOST_FILE_NODES, MOST_FILE_TREES, check_limit
+from phylocause.graphs.newick import MaskedText, Nodes, count_nodes, parse
 
 _HASH_LINES = re.compile(r"(?:\s*#[^\r\n;]*[\r\n])*")
 _BLOCK = re.compile(r"(?:\A|;|#nexus)\s*begin\s+\w+\s*;", re.IGNORECASE)
@@ -16,7 +17,9 @@ def parse_all(text: str) -> Iterator[Nodes]:
     text = text.lstrip("\ufeff")
     if text[:200].lstrip().startswith("<"):
         raise InputError("It holds XML or a web page. Export the tree as Newick or NEXUS.")
-    source = MaskedText(text)
+    source, fix = MaskedText(text), "Save a thinned sample of the trees."
+    check_limit(source.text.count(";"), MOST_FILE_TREES, "It", "trees and commands", fix)
+    check_limit(count_nodes(source.text), MOST_FILE_NODES, "It", "nodes in all its trees", fix)
     return _nexus_trees(source) if is_nexus(source.text) else _newick_trees(source)
 
 

@@ -1,6 +1,7 @@
 """Saved fits: one netCDF file that ArviZ can also open. Nothing in it is pickled."""
 
 import json
+import zlib
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
@@ -8,12 +9,17 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from phylocause.data.files import MAX_BYTES
 from phylocause.files import FilePath, replacing
 from phylocause.graphs.errors import InputError
 from phylocause.result import Result
 
 FORMAT = 1
 _GROUP = "phylocause"
+# HDF5 does not notice a changed number, and ignores what follows its end. So a checksum goes there.
+_SEAL = b"phylocause crc32"
+_SEAL_SIZE = len(_SEAL) + 4
+_MOST_EXPANSION = 100
 # Imported only when one is loaded, since some need heavy libraries.
 _KINDS = {
     "causal": "causal.fit:Fit",
@@ -43,6 +49,20 @@ def save(result: Result, path: FilePath) -> None:
         tree[f"{_GROUP}/{name}"] = group
     with replacing(path) as scratch:
         tree.to_netcdf(scratch, engine="h5netcdf", encoding={f"/{_GROUP}": {"facts": {"zlib": True}}})
+        seal = _seal(scratch.read_bytes())
+        with scratch.open("ab") as file:
+            file.write(seal)
+
+
+def _seal(content: bytes | memoryview) -> bytes:
+    return _SEAL + zlib.crc32(content).to_bytes(4)
+
+
+def _check_seal(content: bytes) -> None:
+    """A file that another netCDF program has written again has none."""
+    seal = content[-_SEAL_SIZE:]
+    if seal.startswith(_SEAL) and seal != _seal(memoryview(content)[:-_SEAL_SIZE]):
+        raise ValueError("the checksum differs")
 
 
 def _plain(value: Any) -> Any:
@@ -56,14 +76,23 @@ def load(path: FilePath) -> Any:
     if not file.is_file():
         raise InputError(f"There is no file '{path}'. Check the name and the folder.")
     try:
-        saved = xr.load_datatree(file, engine="h5netcdf")[_GROUP]
-        facts = json.loads(np.asarray(saved["facts"]).tobytes())
-    except (OSError, KeyError, ValueError):
-        raise InputError(f"'{file.name}' is damaged, or is not a saved fit. Use a file that `.save()` wrote.") from None
-    if facts["format"] > FORMAT or facts["kind"] not in _KINDS:
-        raise InputError(
-            f"'{file.name}' was saved by phylocause {facts['versions']['phylocause']}. Upgrade to open it."
-        )
-    result = class_of(facts["kind"])._restore(facts, saved)
+        result = _read(file)
+    except InputError as error:
+        raise InputError(f"Cannot open '{file.name}'. {error}") from None
+    except (OSError, LookupError, ValueError, TypeError, AttributeError, RuntimeError) as error:
+        message = f"'{file.name}' is damaged, or is not a saved fit. Use a file that `.save()` wrote."
+        raise InputError(message) from error
     result._warn_if_unconverged()
     return result
+
+
+def _read(file: Path) -> Any:
+    _check_seal(file.read_bytes())
+    with xr.open_datatree(file, engine="h5netcdf") as tree:
+        if tree.nbytes > max(MAX_BYTES, _MOST_EXPANSION * file.stat().st_size):
+            raise InputError(f"It would unpack to over {_MOST_EXPANSION} times its size, which no saved fit does.")
+        saved = tree[_GROUP].load()
+    facts = json.loads(np.asarray(saved["facts"]).tobytes())
+    if facts["format"] > FORMAT or facts["kind"] not in _KINDS:
+        raise InputError(f"It was saved by phylocause {facts['versions']['phylocause']}. Upgrade to open it.")
+    return class_of(facts["kind"])._restore(facts, saved)

@@ -83,7 +83,7 @@ def _alphabet(form: dict[str, str]) -> Alphabet:
 
 def _read_block(block: dict[str, str], source: MaskedText, name: str) -> CharacterMatrix:
     form, size = _options(block.get("format", ""), source), _options(block.get("dimensions", ""), source)
-    if not size.get("nchar", "").isdecimal() or not size.get("ntax", "0").isdecimal():
+    if not all(re.fullmatch(r"\d{1,9}", count) for count in (size.get("nchar", ""), size.get("ntax", "0"))):
         raise InputError("Its matrix has no size. Add a line such as DIMENSIONS NTAX=20 NCHAR=93; above it.")
     alphabet, width, text = _alphabet(form), int(size["nchar"]), block["matrix"]
     known = [source.label(word) for word in block["taxlabels"].split()]
@@ -117,7 +117,7 @@ def _columns(block: dict[str, str], width: int, alphabet: Alphabet, source: Mask
     labels = dict(enumerate(words(block.get("charlabels", "")), 1))
     states: dict[int, tuple[str, ...]] = {}
     for command in ("statelabels", "charstatelabels"):
-        for number, rest in re.findall(r"(?:^|,)\s*(\d+)([^,]*)", block.get(command, "")):
+        for number, rest in re.findall(r"(?:^|,)\s*(\d{1,9})\b([^,]*)", block.get(command, "")):
             if command == "charstatelabels":
                 label, _, rest = rest.partition("/")
                 labels[int(number)] = " ".join(words(label))

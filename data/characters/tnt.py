@@ -9,9 +9,9 @@ from phylocause.data.characters.rows import Alphabet
 from phylocause.graphs.errors import InputError
 
 XREAD = re.compile(r"(?:^|;)[ \t]*(?:xread\b|xr(?=\s+(?:'|\d+ +\d+ *$)))\s*(?:'[^']*')?", re.IGNORECASE | re.MULTILINE)
-_SIZE = re.compile(r"\s*(\d+)\s+(\d+)\s")
+_SIZE = re.compile(r"\s*(\d{1,9})\s+(\d{1,9})\s")
 _BLOCK = re.compile(r"^[ \t]*&[ \t]*(?:\[([^\]]*)\])?", re.MULTILINE)
-_NAMES = re.compile(r"\{\s*(\d+)\s+([^;]*);")
+_NAMES = re.compile(r"\{\s*(\d{1,9})\s+([^;]*);")
 _SYMBOLS = shared.DIGITS + "ABCDEFGHIJKLMNOPQRSTUV"
 
 
@@ -29,7 +29,7 @@ def parse_tnt(text: str, name: str) -> CharacterMatrix:
             label, *states = (word.replace("_", " ").strip() for word in names.split())
             own = columns[int(number)]
             columns[int(number)] = own._replace(label=label, states=tuple(_SYMBOLS), state_labels=tuple(states))
-    has_assumptions = bool(re.search(r"(?im)^\s*cc(?:ode)?\b[^;]*(?:[+\]]|/\s*(?!1\b)\d)", rest))
+    has_assumptions = bool(re.search(r"(?im)^[ \t]*cc(?:ode)?\b[^;]*(?:[+\]]|/\s*(?!1\b)\d)", rest))
     return replace(shared.from_rows(rows, columns, alphabet, name), notes=(shared.IGNORED,) * has_assumptions)
 
 
@@ -51,7 +51,7 @@ def _completed(blocks: list[str], n_taxa: int) -> str:
 
 
 def _alphabet(settings: str, blocks: list[str]) -> Alphabet:
-    declared = re.search(r"nstates\s+([a-z]*)\s*(\d*)", settings)
+    declared = re.search(r"nstates\s+([a-z]*)\s*(\d{0,9})", settings)
     usual = declared[1][:3] if declared and declared[1][:3] in ("dna", "pro", "con") else "num"
     kinds = {kind.strip()[:3] or usual for kind in blocks} or {usual}
     if kinds == {"dna"}:

@@ -111,7 +111,7 @@ def _read_file(file: Path, dimensions: int | None, sheet: str | int | None) -> C
             return morphologika.read_morphologika(text, file.name)
         if tps.START.search(head):
             return tps.read_tps(text, file.name)
-        if file.suffix.lower() in (".nts", ".dta") or re.search(r"(?im)^\s*1\s+\d+\w?\s+\d+\w?\s.*dim *=", head):
+        if file.suffix.lower() in (".nts", ".dta") or re.search(r"(?im)^[ \t]*1\s+\d+\w?\s+\d+\w?\s.*dim *=", head):
             return nts.read_nts(text, file.name, dimensions)
     return tables.read_coordinate_file(file, dimensions, sheet)
 

@@ -59,7 +59,7 @@ def _read_value(key: str, written: str, owner: str) -> Any:
     if (key in ("reference", "rate_classes", "trials") and text == written) or (
         key in ("rates", "order") and text[:1] == "["
     ):
-        with contextlib.suppress(ValueError):
+        with contextlib.suppress(ValueError, RecursionError):
             return json.loads(text) if json.dumps(json.loads(text), ensure_ascii=False) == text else text
     return read_groups(text, key) if key == "products" else text
 

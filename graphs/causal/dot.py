@@ -2,6 +2,7 @@
 
 import itertools
 import re
+from collections.abc import Iterable
 from typing import NoReturn
 
 import networkx as nx
@@ -19,6 +20,7 @@ from phylocause.graphs.causal.attributes import (
 )
 from phylocause.graphs.causal.nodes import add_hidden_cause
 from phylocause.graphs.errors import InputError
+from phylocause.graphs.limits import LinkCount
 
 type Defaults = dict[str, dict[str, str]]
 
@@ -51,10 +53,21 @@ def read_dot(text: str) -> nx.DiGraph | None:
     return _Reader(text, header.end(), is_dot=language == "digraph").read()
 
 
+def tokens_of(matches: Iterable[re.Match[str]], punctuation: str = "") -> list[re.Match[str]]:
+    """Up to the first stray character, where reading must fail. Each further one would cost a search to the end."""
+    tokens = []
+    for token in matches:
+        if token.lastgroup:
+            tokens.append(token)
+        if token.lastgroup == "other" and token[0] not in punctuation:
+            break
+    return tokens
+
+
 class _Reader:
     def __init__(self, text: str, start: int, *, is_dot: bool) -> None:
-        self.text, self.is_dot, self.graph = text, is_dot, nx.DiGraph()
-        self.ahead = [token for token in _TOKEN.finditer(text, start) if token.lastgroup][::-1]
+        self.text, self.is_dot, self.graph, self.links = text, is_dot, nx.DiGraph(), LinkCount()
+        self.ahead = tokens_of(_TOKEN.finditer(text, start), "{};,:")[::-1]
 
     def read(self) -> nx.DiGraph:
         self.operand({"graph": {}, "node": {}, "edge": {}}, 0)
@@ -106,6 +119,7 @@ class _Reader:
         for name in () if arrows else groups[0]:
             self.graph.nodes[name].update(read_attributes(written, OF_NODES, name))
         for arrow_text, sides in zip(arrows, itertools.pairwise(groups), strict=True):
+            self.links.add(len(sides[0]) * len(sides[1]))
             for left, right in itertools.product(*sides):
                 self.connect(left, arrow_text, right, defaults["edge"] | written)
         return [name for group in groups for name in group]

@@ -60,7 +60,7 @@ def read_graphs(path: str) -> dict[str, nx.DiGraph]:
             continue
         if texts and (line[0].isspace() or line.strip() == "}"):
             texts[next(reversed(texts))] += f"\n{line}"
-        elif not (found := re.fullmatch(r"\s*([^:\s][^:]*?)\s*:(.*)", line)) or re.search("~|->|<-", found[1]):
+        elif not (found := re.fullmatch(r"\s*+([^:]*[^:\s])\s*:(.*)", line)) or re.search("~|->|<-", found[1]):
             raise InputError(f"Line {number} of '{path}' has no name. Write it as 'direct: x -> y'.")
         elif found[1] in texts:
             raise InputError(f"Two graphs in '{path}' are named '{found[1]}'. Rename one.")

@@ -6,7 +6,7 @@ from phylocause.data.shapes.formats.records import CUT_SHORT, Content, Record, c
 from phylocause.data.shapes.landmarks import point_indices, require_equal_counts
 from phylocause.graphs.errors import InputError
 
-START = re.compile(r"^\s*\[(?:individuals|rawpoints)\]", re.IGNORECASE | re.MULTILINE)
+START = re.compile(r"^[^\S\n]*\[(?:individuals|rawpoints)\]", re.IGNORECASE | re.MULTILINE)
 _HEADING = re.compile(r"^[ \t\ufeff]*\[([A-Za-z ]+)\]", re.MULTILINE)
 
 

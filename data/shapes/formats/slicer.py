@@ -9,8 +9,8 @@ import numpy as np
 from phylocause.data.shapes.formats.records import CUT_SHORT, Content, Record, numbers
 from phylocause.graphs.errors import InputError
 
-FCSV = re.compile(r'^[\s"]*#\s*(?:Markups fiducial|columns\s*=)', re.IGNORECASE | re.MULTILINE)
-_SETTING = re.compile(r"^#\s*(\w+)\s*=\s*(.*?)[\s,]*$", re.MULTILINE)
+FCSV = re.compile(r'^[ \t"]*#\s*(?:Markups fiducial|columns\s*=)', re.IGNORECASE | re.MULTILINE)
+_SETTING = re.compile(r"^#\s*(\w+)\s*=\s*(.*)", re.MULTILINE)
 _COLUMNS = "id,x,y,z,ow,ox,oy,oz,vis,sel,lock,label,desc,associatedNodeID"
 _NOT_PLACED = ("0", "3")
 _MILLIMETRES = {"um": 0.001, "cm": 10.0, "m": 1000.0}
@@ -19,10 +19,13 @@ _MILLIMETRES = {"um": 0.001, "cm": 10.0, "m": 1000.0}
 def read_fcsv(text: str, file: str) -> Content:
     # Slicer can leave a carriage return inside a row.
     text = text.replace("\r", "" if "\n" in text else "\n")
-    settings = {key.lower(): value for key, value in _SETTING.findall(text)}
+    settings = {key.lower(): value.rstrip(" \t,") for key, value in _SETTING.findall(text)}
     columns = [column.strip().lower() for column in settings.get("columns", _COLUMNS).split(",")]
     lines = [line for line in text.split("\n") if line.strip(" \t,") and not line.lstrip('" \ufeff').startswith("#")]
-    rows = [next(csv.reader([line], skipinitialspace=True)) for line in lines]
+    try:
+        rows = [next(csv.reader([line], skipinitialspace=True)) for line in lines]
+    except csv.Error as error:
+        raise InputError(f"Cannot read '{file}': {error}. Save it again from Slicer.") from None
     if not rows or not {"x", "y", "z"} <= set(columns):
         raise InputError(f"'{file}' holds no points. Place them in Slicer, and save it again.")
     places = [columns.index(axis) for axis in "xyz"]
@@ -45,7 +48,7 @@ def read_markups(text: str, file: str) -> Content:
         chosen = lists + curves
         points = np.concatenate([_positions(markup) for markup in chosen])
         labels = tuple(str(point.get("label", "")) for markup in chosen for point in markup["controlPoints"])
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+    except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError):
         raise InputError(f"'{file}' is not a whole Slicer markups file with points in it. {CUT_SHORT}") from None
     lengths = tuple(len(curve["controlPoints"]) for curve in curves)
     facts = {"coordinate_system": chosen[0].get("coordinateSystem", "LPS")}

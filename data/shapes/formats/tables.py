@@ -17,7 +17,7 @@ from phylocause.data.tables import ROW_NAMES, Table, read_table
 from phylocause.graphs.errors import InputError, listing
 
 _AXIS_FIRST = re.compile(r"(?P<axis>[xyz])(?:[ ._-]*(?P<point>\d+)|[ ._-]+(?P<name>\S.*))")
-_AXIS_LAST = re.compile(r"(?:(?P<point>.*\d)[ ._-]*|(?P<name>.+?)[ ._-]+)(?P<axis>[xyz])")
+_AXIS_LAST = re.compile(r"(?:(?P<point>.{0,200}\d)[ ._-]*|(?P<name>.{1,200}?)[ ._-]+)(?P<axis>[xyz])")
 _UNIT = re.compile(r"\s*[(\[](?:[mc\xb5\u03bcu]?m|px|pixels?)[)\]]$")
 _COUNTED = re.compile(r"(?:raw|proc)?coord\w*?\d+|v\d+")
 _SPECIMEN = re.compile(r"(?:specimen|individual|ind|sample)(?:[ ._]?(?:id|name|no))?|id|name|file(?:name)?")
