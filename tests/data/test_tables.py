@@ -108,7 +108,7 @@ def test_same_result_with_a_note(load, name):
         (TREE, "looks like a tree"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "not text"),
         (b"PK\x03\x04 cut short", "workbook"),
-        (gzip.compress(CLEAN.encode())[:-12], "incomplete gzip"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "incomplete gzip"),
         ("species,Aa_x,Bb_y,Cc_é\nmass,1,2,3\n", "Transpose"),
         (CLEAN.replace("limb", "mass"), "two different columns are headed 'mass'"),
         (CLEAN.replace("1230.5", "1,230.5"), "Line 3 .* 4 cells"),
