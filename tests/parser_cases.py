@@ -47,7 +47,7 @@ PARSERS = {
         graph,
         [
             "a -> b -> c [timing=history]; a <-> d\nm [latent]; 'x y' <- m # note\nb [process=ou, rate_classes=2]",
-            "log(y) ~ a * (b + c) + I(a^2) + d:e + f^3; a [order='[\"p\", \"q\"]', products='[[\"a\", \"b\"]]']",
+            'log(y) ~ a * (b + c) + I(a^2) + d:e + f^3; a [order=\'["p", "q"]\', products=\'[["a", "b"]]\']',
         ],
     ),
     "dagitty.txt": (graph, ['dag {\nbb="0,0,1,1"\nx [exposure,pos="1,2"]\nu [latent]\nx -> {m y}\nu -> y\nm <-> y\n}']),
@@ -95,9 +95,11 @@ PARSERS = {
     "matrix.nex": (
         characters,
         [
-            "#NEXUS\nbegin taxa; title t; taxlabels a 'b c' d; end;\nbegin characters; link taxa=t; dimensions nchar=4;\n"
+            "#NEXUS\nbegin taxa; title t; taxlabels a 'b c' d; end;\n"
+            "begin characters; link taxa=t; dimensions nchar=4;\n"
             'format symbols="0~2" missing=? gap=- matchchar=. equate="X=(01)" interleave;\n'
-            "charstatelabels 1 tail / no yes, 2 'fin';\nmatrix\na 01\n'b c' .X\nd {12}-\n\na 1?\n'b c' 20\nd 01\n;\nend;",
+            "charstatelabels 1 tail / no yes, 2 'fin';\n"
+            "matrix\na 01\n'b c' .X\nd {12}-\n\na 1?\n'b c' 20\nd 01\n;\nend;",
             "#NEXUS\nbegin data; dimensions ntax=2 nchar=3; format datatype=dna transpose nolabels;\n"
             "taxlabels a b; matrix\nAC\nGT\nRN\n; end;",
         ],
@@ -127,5 +129,7 @@ def damaged(content, random):
         stop = start + random.choice([0, 1, 1, 1, 1, 2, 5, 20, len(words)])
         other = random.randrange(len(words) + 1)
         piece, moved = [random.choice(PIECES).encode()], words[other : other + random.choice([1, 1, 8])]
-        words[start:stop] = random.choice([piece, piece, piece, moved, [], words[start:stop] * 2, [random.randbytes(1)]])
+        words[start:stop] = random.choice(
+            [piece, piece, piece, moved, [], words[start:stop] * 2, [random.randbytes(1)]]
+        )
     return b"".join(words)
