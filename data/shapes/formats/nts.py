@@ -33,15 +33,15 @@ def read_nts(text: str, file: str, dimensions: int | None) -> Content:
     cells = cells[start + n_columns * bool(header[4]) :]
     width = n_columns + (row_labels in ("B", "E"))
     if width > n_columns:
-        own = slice(0 if row_labels == "B" else n_columns, None, width)
-        names = cells[own]
+        labels = slice(0 if row_labels == "B" else n_columns, None, width)
+        names = cells[labels]
     if len(cells) != n_rows * width or not cells:
         last = len(cells) // max(width, 1)
         name = f"'{names[last]}'" if last < len(names) else f"number {last + 1}"
         fault = f"ends within specimen {name}. {CUT_SHORT}" if last < n_rows else "has more. Correct its header."
         raise InputError(f"'{file}' announces {n_rows} rows of {n_columns} numbers, but {fault}")
     if width > n_columns:
-        del cells[own]
+        del cells[labels]
     rows = [
         numbers(cells[row * n_columns : (row + 1) * n_columns], f"In '{file}', row {row + 1}") for row in range(n_rows)
     ]
