@@ -29,11 +29,14 @@ setup: $(UV)
 bench: setup $(RSCRIPT)
 	OMP_NUM_THREADS=1 RSCRIPT=$(abspath $(RSCRIPT)) $(RUN) python benchmarks/speed.py
 
+bench-everything: setup $(RSCRIPT)
+	OMP_NUM_THREADS=1 RSCRIPT=$(abspath $(RSCRIPT)) $(RUN) python benchmarks/sweep
+
 bench-%: setup $(RSCRIPT)
 	OMP_NUM_THREADS=1 RSCRIPT=$(abspath $(RSCRIPT)) $(RUN) python benchmarks/$*.py
 
 .peers/bin/Rscript:
-	micromamba create --yes --quiet --prefix $(abspath .peers) --channel conda-forge r-base r-ape r-mcmcglmm r-phylolm r-phylogeneticem r-castor r-cluster r-phytools
+	micromamba create --yes --quiet --prefix $(abspath .peers) --channel conda-forge r-base r-ape r-mcmcglmm r-phylolm r-phylogeneticem r-castor r-cluster r-dagitty r-mass r-phytools
 
 calibrate: $(patsubst benchmarks/calibrate_%.py,calibrate-%,$(wildcard benchmarks/calibrate_*.py))
 

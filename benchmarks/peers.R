@@ -1,20 +1,8 @@
 # Times the peers on the files in a folder, in CPU seconds: Rscript peers.R JOB FOLDER [ITERATIONS]
 arguments <- commandArgs(trailingOnly = TRUE)
+source(file.path(dirname(sub("--file=", "", grep("--file=", commandArgs(), value = TRUE))), "timing.R"))
 setwd(arguments[2])
 suppressMessages(library(ape))
-cpu <- function() sum(proc.time()[c("user.self", "sys.self")])
-
-# The mean over at least a second, since R's clock is coarse.
-seconds_each <- function(job) {
-  job()
-  start <- cpu()
-  runs <- 0
-  while (cpu() - start < 1) {
-    job()
-    runs <- runs + 1
-  }
-  (cpu() - start) / runs
-}
 
 if (arguments[1] == "read") {
   cat(seconds_each(function() read.tree("tree.nwk")))
