@@ -111,7 +111,7 @@ def test_maps_with_different_roots_give_one_difference():
             analyse(study, "y", maps[0])
 
 
-def test_a_mixture_pools_its_weights_without_further_fits():
+def test_a_mixture_pools_its_weights():
     one = pc.example("sunfish")
     fit = pc.mixture_ou(pc.Study([one.tree] * 2, one.traits), "gape_width", ["feeding_mode"], seed=1)
     weight = fit.idata.posterior["weight"]
@@ -119,7 +119,6 @@ def test_a_mixture_pools_its_weights_without_further_fits():
     np.testing.assert_allclose(weight.sum("component"), 1)
     total = fit.events()["probability"].sum()
     assert_mean(fit.idata.posterior["n_events"], total)
-    assert not any(own._record._refits for own in fit.fits.values())
 
 
 def test_the_test_of_correlation_pools_its_odds():

@@ -89,6 +89,6 @@ def test_copies_of_one_tree_give_its_own_classical_results():
 
 
 def test_a_large_sample_is_thinned_evenly():
-    with pytest.warns(pc.InputWarning, match="Of the 199 trees, 100 were used"):
-        fit = pc.pgls(sample_of(199, 8), "y ~ x", process="bm")
-    assert list(fit.fits) == list(range(0, 199, 2))
+    with pytest.warns(pc.InputWarning, match="Of the 399 trees, 200 were used"):
+        fit = pc.pgls(sample_of(399, 8), "y ~ x", process="bm")
+    assert list(fit.fits) == list(range(0, 399, 2))
