@@ -8,18 +8,29 @@ import inspect
 import json
 import os
 import re
+import shlex
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-from inputs import Inputs
 from jobs import SECTIONS
 
 import phylocause as pc
 
 HERE = Path(__file__).parent
-HEAD = "| Call | Size | First | Again | Ten times the size | Memory, GB | Peer's time over ours |\n" + "| --- " * 7 + "|"
+# Each file, and the words by which a peer's call shows that it needs it.
+PEER_FILES = {
+    "tree_file": r"\btree\b",
+    "table_file": r"\btree\b",
+    "regimes_file": "simmap'",
+    "graph_file": "graph",
+    "classes_file": "classes",
+    "nexus_file": "nex'|cells",
+}
+HEAD = (
+    "| Call | Size | First | Again | Ten times the size | Memory, GB | Peer's time over ours |\n" + "| --- " * 7 + "|"
+)
 
 
 def untimed():
@@ -35,16 +46,28 @@ def untimed():
 
 
 def output(*command):
-    return subprocess.run(list(map(str, command)), check=True, stdout=subprocess.PIPE, text=True).stdout
+    return subprocess.run(list(map(str, command)), check=True, capture_output=True, text=True).stdout
+
+
+def apart(*words):
+    """A process starts with its parent's peak of memory, so this one loads nothing heavy."""
+    return json.loads(output(sys.executable, HERE / "measure.py", *words))
+
+
+def command_cost(call, size, folder):
+    names = re.findall(r"{(\w+)}", call)
+    _, name, *words = shlex.split(call.format_map(dict(zip(names, apart("write", folder, size, *names), strict=True))))
+    if name not in ("check", "graph"):
+        words += ["--seed", "1", "--cores", "1", "--out", folder / "results"]
+    command = [Path(sys.executable).with_name("phylocause"), name, *words]
+    _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL).pid, 0)
+    if status:
+        raise subprocess.CalledProcessError(status, command)
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1e6
 
 
 def fastest_peer(job, size, folder):
-    inputs = Inputs(size, folder)
-    for name, words in {"regimes": "simmap'", "classes": "classes", "nexus": "nex'|cells", "graph": "graph"}.items():
-        if re.search(words, " ".join(job.peers)):
-            getattr(inputs, f"{name}_file")
-    if re.search("tree", " ".join(job.peers)):
-        _ = inputs.tree_file, inputs.table_file
+    apart("write", folder, size, *(name for name, words in PEER_FILES.items() if re.search(words, job.peers[0])))
     rscript = os.environ.get("RSCRIPT", "Rscript")
     return min((float(output(rscript, HERE / "peer.R", folder, size, call)), call) for call in job.peers)
 
@@ -58,39 +81,44 @@ def ratio(value):
     return f"{float(f'{value:.2g}'):,g}\N{MULTIPLICATION SIGN}"
 
 
-def row(job, folder):
+def row(job, folder, with_peers):
     """Its cells, and whether no peer is faster."""
-    own = json.loads(output(sys.executable, HERE / "measure.py", job.call, job.size, folder))
+    if is_command := job.call.startswith("phylocause"):
+        costs = [command_cost(job.call, size, folder) for size in (job.size, 10 * job.size)]
+    else:
+        costs = apart("time", folder, job.size, job.call)
+    (first, _), (again, memory), *rest = costs[:1] * is_command + costs
     shown = re.sub(r",? ?(seed|cores)=1| \{\w+_file\}", "", job.call)
-    cells = [f"`{shown}`", f"{job.size:,}" if job.size else "", duration(own["first"])]
-    cells.append("" if job.call.startswith("phylocause") else duration(own["again"]))
-    if not job.size:
-        return [*cells, "", f"{own['memory']:.2f}", ""], True
-    cells.append(f"{duration(own['large'])} ({ratio(own['large'] / own['again'])})")
-    cells.append(f"{own['memory']:.2f}, {own['large_memory']:.2f}")
-    if not job.peers:
+    cells = [f"`{shown}`", f"{job.size:,}" if job.size else "", duration(first), "" if is_command else duration(again)]
+    if not rest:
+        return [*cells, "", f"{memory:.2f}", ""], True
+    [(large, large_memory)] = rest
+    cells += [f"{duration(large)} ({ratio(large / again)})", f"{memory:.2f}, {large_memory:.2f}"]
+    if not job.peers or not with_peers:
         return [*cells, ""], True
-    (usual, _), (large, call) = (fastest_peer(job, size, folder) for size in (job.size, 10 * job.size))
-    leads = usual / own["again"], large / own["large"]
+    (usual, _), (slower, call) = (fastest_peer(job, size, folder) for size in (job.size, 10 * job.size))
+    leads = usual / again, slower / large
     return [*cells, f"{re.search(r'\w+::[\w.]+', call)[0]}: {', '.join(map(ratio, leads))}"], min(leads) >= 1
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("only", nargs="?", default="", help="a pattern for the calls or sections to time")
-    only, faults = parser.parse_args().only, [f"{name} has no job" for name in untimed()]
+    parser.add_argument("--peers", action=argparse.BooleanOptionalAction, default=True)
+    given, faults = parser.parse_args(), []
     for title, jobs in SECTIONS.items():
-        if chosen := [job for job in jobs if re.search(only, f"{job.call} {title}")]:
+        if chosen := [job for job in jobs if re.search(given.only, f"{job.call} {title}")]:
             print(f"\n## {title}\n\n{HEAD}", flush=True)
         for job in chosen:
             with tempfile.TemporaryDirectory() as folder:
                 try:
-                    cells, is_ahead = row(job, Path(folder))
-                except subprocess.CalledProcessError:
-                    faults.append(f"{job.call} failed")
+                    cells, is_ahead = row(job, Path(folder), given.peers)
+                except subprocess.CalledProcessError as error:
+                    faults.append(f"{job.call} failed: {error.stderr}")
                     continue
             print(f"| {' | '.join(cells)} |", flush=True)
             faults += [f"{job.call} is behind its peer"] * (not is_ahead)
+    faults += [f"{name} has no job" for name in untimed()]
     print(*faults, sep="\n", file=sys.stderr)
     return bool(faults)
 

@@ -44,6 +44,11 @@ class Inputs:
         return pc.Study(self.tree, self.frame)
 
     @made
+    def tracking(self):
+        process = {"x": "brownian", "y": "ou"}
+        return pc.simulate.traits(self.tree, "x -> y", {"x -> y": 0.5}, process=process, alpha=3.0, seed=SEED)
+
+    @made
     def trees(self):
         """`n` trees of 100 tips."""
         one = Inputs(100, self.out)

@@ -62,7 +62,7 @@ SECTIONS = {
         Job(f"pc.Model('gaps + a -> y', study).fit({SAMPLING}).effects()", 100),
         Job(f"pc.Model('x -> b', study).fit({SAMPLING}).effects()", 100),
         Job(f"pc.Model('x -> count', study, family={{'count': 'count'}}).fit({SAMPLING}).effects()", 100),
-        Job(f"pc.Model('x -> y', study, timing='history').fit({SAMPLING}).effects()", 100),
+        Job(f"pc.Model('x -> y', tracking, timing='history').fit({SAMPLING}).effects()", 100),
         Job(f"pc.singular_vs_regression(study, 'x', 'y', {SAMPLING})", 100),
         Job(f"pc.mixture_ou(study, 'y', ['a'], {SAMPLING}).events()", 100),
         Job(f"pc.hansen(study, 'y', regimes, {SAMPLING})", 100),
