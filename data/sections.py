@@ -8,6 +8,7 @@ import pandas as pd
 
 from phylocause.data.files import FilePath
 from phylocause.graphs.errors import InputError, warn
+from phylocause.graphs.files import Savable
 
 type Image = FilePath | np.ndarray
 
@@ -16,7 +17,7 @@ _THRESHOLD_STEPS, _WIDEST_CRACK, _LEAST_PIECE, _LEAST_SOLID = np.linspace(-0.2, 
 
 
 @dataclass(frozen=True, eq=False)
-class Compactness:
+class Compactness(Savable):
     """The share of a section's area, cavities included, that is bone."""
 
     value: float

@@ -16,6 +16,7 @@ from numpy.typing import ArrayLike
 
 from phylocause.graphs import newick, nexus, tree_edits
 from phylocause.graphs.errors import InputError, listing, suggestion
+from phylocause.graphs.files import replacing
 from phylocause.graphs.newick import Nodes, Painting
 
 if TYPE_CHECKING:
@@ -400,9 +401,9 @@ class Tree:
 
     def write(self, path: str | os.PathLike[str]) -> None:
         """Save the tree as Newick, gzipped if the name ends in .gz."""
-        path = Path(path).expanduser()
         content = (self.to_newick() + "\n").encode()
-        path.write_bytes(gzip.compress(content) if path.suffix == ".gz" else content)
+        with replacing(path) as scratch:
+            scratch.write_bytes(gzip.compress(content) if Path(path).suffix == ".gz" else content)
 
     def to_dict(self) -> dict[str, Any]:
         """The whole tree as values that JSON can hold."""

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from phylocause.graphs.files import Savable
+
 MOST_R_HAT = 1.01
 LEAST_ESS = 400
 INCOMPLETE = "it was interrupted, and its draws are incomplete"
@@ -14,7 +16,7 @@ _FEWEST_DRAWS = 8
 
 
 @dataclass(frozen=True, eq=False)
-class Diagnostics:
+class Diagnostics(Savable):
     table: pd.DataFrame  # r_hat, ess_bulk and ess_tail, by parameter
     divergences: int
     interrupted: bool = False

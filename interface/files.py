@@ -1,32 +1,10 @@
-"""Writing results without ever leaving half a file."""
-
-import os
-import secrets
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
+"""Writing tables, and any other file, whole or not at all."""
 
 import pandas as pd
 
-from phylocause.graphs.errors import InputError
+from phylocause.graphs.files import FilePath, replacing
 
-type FilePath = str | os.PathLike[str]
-
-
-@contextmanager
-def replacing(path: FilePath) -> Iterator[Path]:
-    """A scratch file that takes the place of `path` once it is whole."""
-    target = Path(path).expanduser()
-    scratch = target.parent / f".{secrets.token_hex(6)}.part"
-    try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            yield scratch
-            scratch.replace(target)
-        finally:
-            scratch.unlink(missing_ok=True)
-    except OSError as error:
-        raise InputError(f"Cannot write '{path}': {error.strerror or error}. Choose another place.") from None
+__all__ = ["FilePath", "replacing", "write_csv"]
 
 
 def write_csv(table: pd.DataFrame, path: FilePath) -> None:

@@ -15,6 +15,7 @@ from phylocause import __version__
 from phylocause.data.study import Study
 from phylocause.files import FilePath, replacing
 from phylocause.graphs.errors import ConvergenceWarning, InputError, listing, warn
+from phylocause.graphs.files import Savable
 from phylocause.inference.diagnostics import INCOMPLETE
 from phylocause.inference.settings import Settings
 from phylocause.model import Model
@@ -42,7 +43,7 @@ def current_versions() -> dict[str, str]:
     return {"phylocause": __version__, "Python": platform.python_version(), **libraries}
 
 
-class Result[R: Record](ABC):
+class Result[R: Record](Savable, ABC):
     kind: ClassVar[str]  # names the subclass in a saved file
 
     def __init__(self, record: R, versions: Mapping[str, str] | None = None) -> None:
@@ -141,13 +142,6 @@ class Result[R: Record](ABC):
         html = render(self._page(brief=False), self.alarm)
         with replacing(path) as scratch:
             scratch.write_text(html, encoding="utf-8")
-        return Path(path)
-
-    def save(self, path: FilePath) -> Path:
-        """Write one netCDF file, with the data, for `pc.load`, and return its path."""
-        from phylocause.storage import save
-
-        save(self, path)
         return Path(path)
 
     def __repr__(self) -> str:

@@ -8,15 +8,16 @@ import pandas as pd
 from scipy.special import expit
 
 from phylocause.data.study import Study
+from phylocause.graphs.files import Savable
 from phylocause.inference.settings import settings
 from phylocause.models.singular import SingularRecord, compare_singular
 from phylocause.models.verdicts import STRONG_LOG_BF
 from phylocause.wording import Text
 
 
-class SingularComparison:
-    def __init__(self, record: SingularRecord, seed: int) -> None:
-        self._record, self.seed = record, seed
+class SingularComparison(Savable):
+    def __init__(self, record: SingularRecord, study: Study, seed: int) -> None:
+        self._record, self.study, self.seed = record, study, seed
 
     @property
     def log_bf(self) -> float:
@@ -76,4 +77,4 @@ def singular_vs_regression(
     The Bayes factor is exact. The keywords are those of `Model.fit`, and affect only the draws in `.idata`.
     """
     chosen = settings(draws, chains, cores, seed)
-    return SingularComparison(compare_singular(study, x, y, chosen), chosen.seed)
+    return SingularComparison(compare_singular(study, x, y, chosen), study, chosen.seed)

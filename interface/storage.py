@@ -12,7 +12,9 @@ import xarray as xr
 from phylocause.data.files import MAX_BYTES
 from phylocause.files import FilePath, replacing
 from phylocause.graphs.errors import InputError
-from phylocause.result import Result
+from phylocause.graphs.files import Savable
+from phylocause.packing import pack, unpack
+from phylocause.result import Result, current_versions
 
 FORMAT = 1
 _GROUP = "phylocause"
@@ -20,6 +22,8 @@ _GROUP = "phylocause"
 _SEAL = b"phylocause crc32"
 _SEAL_SIZE = len(_SEAL) + 4
 _MOST_EXPANSION = 100
+# The kind of any result that is not a `Result`.
+_RECORD = "record"
 # Imported only when one is loaded, since some need heavy libraries.
 _KINDS = {
     "causal": "causal.fit:Fit",
@@ -39,11 +43,11 @@ def class_of(kind: str) -> Any:
     return resolve_name(f"phylocause.{_KINDS[kind]}")
 
 
-def save(result: Result, path: FilePath) -> None:
-    facts, groups = result._store()
-    facts |= {"format": FORMAT, "kind": result.kind, "versions": result.versions}
+def save(result: Savable, path: FilePath) -> None:
+    kind, (facts, groups) = (result.kind, result._store()) if isinstance(result, Result) else (_RECORD, pack(result))
+    facts |= {"format": FORMAT, "kind": kind, "versions": vars(result).get("versions") or current_versions()}
     text = json.dumps(facts, default=_plain).encode()
-    tree = result.idata.copy()
+    tree = result.idata.copy() if hasattr(type(result), "idata") else xr.DataTree()  # type: ignore[attr-defined]
     tree[_GROUP] = xr.Dataset({"facts": ("byte", np.frombuffer(text, np.uint8))})
     for name, group in groups.items():
         tree[f"{_GROUP}/{name}"] = group
@@ -82,7 +86,8 @@ def load(path: FilePath) -> Any:
     except (OSError, LookupError, ValueError, TypeError, AttributeError, RuntimeError) as error:
         message = f"'{file.name}' is damaged, or is not a saved fit. Use a file that `.save()` wrote."
         raise InputError(message) from error
-    result._warn_if_unconverged()
+    if isinstance(result, Result):
+        result._warn_if_unconverged()
     return result
 
 
@@ -93,6 +98,11 @@ def _read(file: Path) -> Any:
             raise InputError(f"It would unpack to over {_MOST_EXPANSION} times its size, which no saved fit does.")
         saved = tree[_GROUP].load()
     facts = json.loads(np.asarray(saved["facts"]).tobytes())
-    if facts["format"] > FORMAT or facts["kind"] not in _KINDS:
+    if facts["format"] > FORMAT or facts["kind"] not in (*_KINDS, _RECORD):
         raise InputError(f"It was saved by phylocause {facts['versions']['phylocause']}. Upgrade to open it.")
-    return class_of(facts["kind"])._restore(facts, saved)
+    if facts["kind"] != _RECORD:
+        return class_of(facts["kind"])._restore(facts, saved)
+    if not isinstance(result := unpack(facts, saved), Savable):
+        raise TypeError("it holds no result")
+    vars(result)["versions"] = facts["versions"]
+    return result

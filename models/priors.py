@@ -58,6 +58,9 @@ class Prior:
         """Compiled code belongs to one process."""
         return {name: value for name, value in vars(self).items() if name != "density"}
 
+    def _remade_by(self) -> tuple[Any, ...]:
+        return Prior, self.family, self.parameters
+
     def typical(self) -> float:
         from pymc.distributions.distribution import support_point
 
@@ -68,6 +71,8 @@ def make_family(family: str, *parameters: Any) -> Any:
     """A family's own `dist` takes users' parameters; the one that it inherits takes the internal ones."""
     import pymc as pm
 
+    if family not in pm.distributions.continuous.__all__:  # the name may come from a saved file
+        raise InputError(f"'{family}' is not one of PyMC's continuous distributions. Build the model again.")
     return pm.Distribution.dist.__func__(getattr(pm, family), list(parameters))
 
 

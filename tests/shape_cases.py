@@ -50,3 +50,38 @@ def invented(n=20, p=7, k=3, seed=0, noise=0.03):
 def labelled(points, **columns):
     index = pd.Index([f"s{row}" for row in range(len(points))], name="specimen")
     return pc.shapes.Landmarks(coordinates=points, table=pd.DataFrame(columns, index))
+
+
+HOSTILE = ["<script>$a", "=1+1", "c$"]
+FEW = {"permutations": 19, "seed": 1}
+
+
+def skulls():
+    points = invented(18, 5) * np.linspace(1, 2, 18)[:, None, None]
+    points[5, 1] = np.nan
+    return pc.procrustes(labelled(points, group=[None, *(HOSTILE * 6)[1:]]), sliders=[[1, 2, 3]], slide="procrustes")
+
+
+def species():
+    return pc.shapes.simulate(pc.simulate.yule(12, seed=1), effect=1, seed=1)
+
+
+ANALYSES = {
+    "overview": lambda: pc.shapes.overview(skulls(), "group"),
+    "regression": lambda: pc.shapes.regression(skulls(), "group + size", **FEW),
+    "linearity": lambda: pc.shapes.linearity(skulls(), **FEW),
+    "mancova": lambda: pc.shapes.mancova(skulls(), "group", **FEW),
+    "manova": lambda: pc.shapes.manova(skulls(), "group", **FEW),
+    "cva": lambda: pc.shapes.cva(skulls(), "group"),
+    "allometry": lambda: pc.shapes.allometry(skulls(), "group", seed=1),
+    "classify": lambda: pc.shapes.classify(skulls(), "group", panel="lda_2", seed=1),
+    "novelty": lambda: pc.shapes.novelty(skulls(), "group", seed=1),
+    "trial": lambda: pc.shapes.novelty_trial(skulls(), "group", detectors="one_class_svm", seed=1),
+    "stress": lambda: pc.shapes.stress(skulls(), "group", panel="lda_2", seed=1),
+    "select": lambda: pc.shapes.select_landmarks(
+        skulls(), "group", classifier="lda_2", population=2, generations=2, seed=1
+    ),
+    "kmult": lambda: pc.shapes.kmult(species(), **FEW),
+    "pgls": lambda: pc.shapes.pgls(species(), "x", **FEW),
+    "fit": lambda: pc.Model("x -> shape", species()).fit(seed=1, chains=2),
+}

@@ -14,6 +14,7 @@ from phylocause.data.shapes.landmarks import Landmarks, Specimens, as_landmarks
 from phylocause.data.shapes.ordination import Ordination, pca
 from phylocause.data.shapes.sliding import Sliding, read_sliding
 from phylocause.graphs.errors import InputError, listing
+from phylocause.graphs.files import Savable
 
 MOST_PAIRWISE = 10_000
 _DISTANCES: dict[str, Any] = {"rho": lambda rho: rho, "partial": lambda rho: 2 * np.sin(rho / 2), "full": np.sin}
@@ -42,8 +43,8 @@ class Recipe:
         return geometry.project(geometry.rotate_onto(units, self.consensus), self.consensus), sizes
 
 
-@dataclass(frozen=True, eq=False)
-class Warps:
+@dataclass(frozen=True, eq=False, repr=False)
+class Warps(Savable):
     """Partial warps and the uniform component, which together hold all the variation in shape.
 
     Attributes:
@@ -55,6 +56,9 @@ class Warps:
     eigenvalues: np.ndarray
     partial: np.ndarray
     uniform: np.ndarray
+
+    def __repr__(self) -> str:
+        return f"{len(self.eigenvalues)} partial warps, and the uniform part, of {len(self.uniform):,} specimens"
 
     @property
     def bending_energy(self) -> np.ndarray:
@@ -69,7 +73,7 @@ class Warps:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class FullFit:
+class FullFit(Savable):
     """A full Procrustes analysis, which also rescales each specimen to lie nearest to the consensus.
 
     Attributes:
@@ -89,7 +93,7 @@ class FullFit:
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Shapes(Specimens):
+class Shapes(Savable, Specimens):
     """Aligned specimens. `coordinates` lie in the plane that is tangent to the space of shapes at the consensus.
 
     Attributes:

@@ -8,13 +8,14 @@ import pandas as pd
 
 from phylocause.data.shapes.splines import with_fixed_signs
 from phylocause.graphs.errors import InputError
+from phylocause.graphs.files import Savable
 
 # Singular values this far below the largest are rounding, or what alignment left unconverged.
 _NULL = 1e-6
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Ordination:
+class Ordination(Savable):
     """Principal components, or their phylogenetic relatives.
 
     Attributes:

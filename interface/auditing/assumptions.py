@@ -1,5 +1,7 @@
 """Whether the classes are the normal clouds that the method takes them for."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 from scipy import stats
@@ -34,12 +36,11 @@ def distributions(case: Case) -> Finding:
     method = (
         f"Fits to the first discriminant. The assumed normal is flagged if its AICc is {_FAR_BEHIND:g} behind the best."
     )
-    return (
-        sentences,
-        table,
-        method,
-        figures.fitted_curves(case.discriminant, {name: own for name, (_, own) in fits.items()}),
-    )
+    curves = {
+        name: {family: curve(figures.span(case.discriminant[name])) for family, curve in own.items()}
+        for name, (_, own) in fits.items()
+    }
+    return sentences, table, method, partial(figures.fitted_curves, case.discriminant, curves)
 
 
 def densities(case: Case) -> Finding:
@@ -56,7 +57,7 @@ def densities(case: Case) -> Finding:
         *[f"For {_flagged(table, 'class')}, that is more than chance."] * bool(table["flagged"].any()),
     ]
     method = "Smoothed densities of the first discriminant (filled), and the normals that the method assumes (dashed)."
-    return sentences, table, method, figures.densities(case.discriminant, table, case.known.classes)
+    return sentences, table, method, partial(figures.densities, case.discriminant, table, case.known.classes)
 
 
 def normality(case: Case) -> Finding:
@@ -71,7 +72,7 @@ def normality(case: Case) -> Finding:
     sentence = f"Within {_flagged(table, 'class')}, {_flagged(table, 'variable')} is not normal. A transform may help."
     method = "Shapiro and Wilk's test within each class, after any correction for phylogeny, with Bonferroni's rule."
     sentences = [sentence if table["flagged"].any() else "No class is clearly other than normal."]
-    return sentences, table, method, figures.normal_quantiles(case.discriminant)
+    return sentences, table, method, partial(figures.normal_quantiles, case.discriminant)
 
 
 def variances(case: Case) -> Finding:
@@ -91,7 +92,7 @@ def variances(case: Case) -> Finding:
     method = (
         "Three tests of the discriminant's variances, and Box's of the features' covariances, which needs normality."
     )
-    draw = figures.dot_rows(table, "p_value", "p", lines=[LEVEL / 2], log=True)
+    draw = partial(figures.dot_rows, table, "p_value", "p", lines=[LEVEL / 2], log=True)
     return [sentence if differ.any() else "The classes do not clearly differ in spread."], table, method, draw
 
 
@@ -121,7 +122,7 @@ def clustering(case: Case) -> Finding:
     method = (
         "Myhrvold et al.'s three Hopkins statistics, before and after correcting for phylogeny. Even points give 0.45."
     )
-    draw = figures.dot_rows(table, "hopkins", "Hopkins statistic", lines=[0.45])
+    draw = partial(figures.dot_rows, table, "hopkins", "Hopkins statistic", lines=[0.45])
     return [sentence if table["flagged"].any() else "Every class departs from an even spread."], table, method, draw
 
 
@@ -152,5 +153,7 @@ def bounds(case: Case) -> Finding:
         "of its species beyond the bound. Use logit() for a proportion, or log() for a size."
     )
     method = "A feature is taken as bounded by 0 if it is never negative, and by 1 too if it never exceeds that."
-    draw = figures.dot_rows(table, "beyond", "Share of the normal that is impossible", lines=[_IMPOSSIBLE_SHARE])
+    draw = partial(
+        figures.dot_rows, table, "beyond", "Share of the normal that is impossible", lines=[_IMPOSSIBLE_SHARE]
+    )
     return [sentence if table["flagged"].any() else "No feature presses against a bound."], table, method, draw

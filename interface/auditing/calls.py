@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -47,7 +48,9 @@ def lower_bounds(case: Case) -> Finding:
     sentences = [f"{(~table['flagged']).sum()} of {len(table)} calls have a lower bound of {STRONG} or more."]
     sentences += [f"These do not: {_species(table)}."] * bool(table["flagged"].any())
     method = f"95% BCa intervals from {case.resamples:,} resamples of the training species, and over any trees."
-    draw = figures.dot_rows(table, "probability", "Probability of the call", ends=["low", "high"], lines=[STRONG])
+    draw = partial(
+        figures.dot_rows, table, "probability", "Probability of the call", ends=["low", "high"], lines=[STRONG]
+    )
     return sentences, table, method, draw
 
 
@@ -101,8 +104,13 @@ def measurement_error(case: Case) -> Finding:
         f"weakens or changes the call of {_species(table)}" if table["flagged"].any() else "leaves every call standing"
     )
     method = "Each feature is moved up and down in turn. `relative_range` is the median among species with repeats."
-    draw = figures.dot_rows(
-        table, "probability", "Probability of the call", ends=["lowest", "highest"], lines=[0.5, STRONG]
+    draw = partial(
+        figures.dot_rows,
+        table,
+        "probability",
+        "Probability of the call",
+        ends=["lowest", "highest"],
+        lines=[0.5, STRONG],
     )
     return [f"Moving {' or '.join(said[:4])}{' and so on' * (len(said) > 4)} {verdict}."], table, method, draw
 
@@ -149,8 +157,13 @@ def dropped_groups(case: Case) -> Finding:
     table["flagged"] = _has_moved(table, "without")
     moved = table[table["flagged"]].groupby("group", sort=False)
     found_out = [f"Without {name}, the call of {_species(own)} weakens or changes." for name, own in moved]
-    draw = figures.dot_rows(
-        table, "without", "Probability of the call, without the group", ends=["probability"], lines=[0.5]
+    draw = partial(
+        figures.dot_rows,
+        table,
+        "without",
+        "Probability of the call, without the group",
+        ends=["probability"],
+        lines=[0.5],
     )
     method = "The classifier is trained again without each group. A line runs from the first probability."
     return [*(found_out[:4] or [f"No call rests on any of {len(tables)} groups."]), *sentences], table, method, draw
@@ -174,5 +187,5 @@ def training_range(case: Case) -> Finding:
     sentences = [
         sentence if table["flagged"].any() else "Every unlabelled species lies within the labelled ones' range."
     ]
-    draw = figures.dot_rows(table, "place", "Place in the training range", lines=[0, 1])
+    draw = partial(figures.dot_rows, table, "place", "Place in the training range", lines=[0, 1])
     return sentences, table, "Each value against the least (0) and the greatest (1) among labelled species.", draw

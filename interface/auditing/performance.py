@@ -1,5 +1,7 @@
 """How well the classifier does, and how well any could."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 from scipy.special import ndtr
@@ -31,7 +33,7 @@ def held_out(case: Case) -> Finding:
         [*(result.summary() for result in results.values()), *sentences],
         table.assign(flagged=table["accuracy"] < case.accuracy),
         method,
-        lambda new: validation_figure(case.held_out, new),
+        partial(validation_figure, case.held_out),
     )
 
 
@@ -56,7 +58,12 @@ def bootstrap(case: Case) -> Finding:
     sentences += ["With no wrong call to resample, that bound is the exact binomial one."] * bool(is_faultless)
     sentences += [f"The method broke down in {found.failed:.1%} of the fits, which are left out."] * (found.failed > 0)
     method = f"BCa intervals from {case.resamples:,} resamples of the species within each class, and over any trees."
-    return sentences, table, method, figures.histograms(dict(zip(SCORES[:3], found.draws.T, strict=False)), table)
+    return (
+        sentences,
+        table,
+        method,
+        partial(figures.histograms, dict(zip(SCORES[:3], found.draws.T, strict=False)), table),
+    )
 
 
 def overlap(case: Case) -> Finding:
@@ -74,7 +81,7 @@ def overlap(case: Case) -> Finding:
         [sentence],
         table,
         method,
-        figures.dot_rows(table, "error", "Least possible error", lines=[1 - case.accuracy]),
+        partial(figures.dot_rows, table, "error", "Least possible error", lines=[1 - case.accuracy]),
     )
 
 
@@ -114,7 +121,7 @@ def sample_size(case: Case) -> Finding:
     method = (
         f"{_TRIALS} trials of LDA at each size, on independent normal data as far apart as the two closest classes."
     )
-    return sentences, table, method, figures.sample_size(table, trials[now], distance, case.accuracy)
+    return sentences, table, method, partial(figures.sample_size, table, trials[now], distance, case.accuracy)
 
 
 def threshold(case: Case) -> Finding:
@@ -128,7 +135,7 @@ def threshold(case: Case) -> Finding:
     sentences = [f"Demanding a probability of 0.95 finds {found}."]
     if len(bad := table.index[table["flagged"]].unique("class")):
         sentences.append(f"Calls of {listing(bad)} are right less often than their threshold claims.")
-    return sentences, table, "Each class against the rest, on held-out species.", figures.trade_offs(table)
+    return sentences, table, "Each class against the rest, on held-out species.", partial(figures.trade_offs, table)
 
 
 def effect_sizes(case: Case) -> Finding:
@@ -156,7 +163,7 @@ def effect_sizes(case: Case) -> Finding:
         sentences,
         table,
         method,
-        figures.dot_rows(table, "hedges_g", "Difference (SD)", ends=["low", "high"], lines=[0]),
+        partial(figures.dot_rows, table, "hedges_g", "Difference (SD)", ends=["low", "high"], lines=[0]),
     )
 
 
@@ -210,5 +217,5 @@ def features(case: Case) -> Finding:
         sentences,
         table,
         method,
-        figures.dot_rows(table, "log_loss_without", "Held-out log loss without it", lines=[whole]),
+        partial(figures.dot_rows, table, "log_loss_without", "Held-out log loss without it", lines=[whole]),
     )

@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from functools import partial
 
 import networkx as nx
 import numpy as np
@@ -56,7 +57,7 @@ def sample_bias(case: Case) -> Finding:
         sentences,
         table,
         method,
-        figures.dot_rows(table, "p_value", "p", lines=[LEVEL / table["p_value"].count()], log=True),
+        partial(figures.dot_rows, table, "p_value", "p", lines=[LEVEL / table["p_value"].count()], log=True),
     )
 
 
@@ -67,7 +68,7 @@ def genera(case: Case) -> Finding:
         for (name, genus), row in table[table["flagged"]].iterrows()
     ]
     method = "A genus is the first word of a name. It is flagged at four species and a tenth of its class."
-    draw = figures.dot_rows(table.head(12), "share", "Share of its class", lines=[0.1])
+    draw = partial(figures.dot_rows, table.head(12), "share", "Share of its class", lines=[0.1])
     return crowded[:4] or ["No genus dominates a class."], table, method, draw
 
 
@@ -121,7 +122,7 @@ def confounding(case: Case) -> Finding:
         sentences,
         table,
         method,
-        figures.dot_rows(table, "adjusted", "Class difference (SD)", ends=["difference"], lines=[0]),
+        partial(figures.dot_rows, table, "adjusted", "Class difference (SD)", ends=["difference"], lines=[0]),
     )
 
 
@@ -159,5 +160,7 @@ def replication(case: Case) -> Finding:
             f"No feature's difference is replicated for {listing(lacking)}, so it may not hold in a new lineage."
         )
     method = "The causal model of the class on each feature, with singular events, on the first tree."
-    draw = figures.dot_rows(table, "mean", "Difference from the commonest class", ends=["low", "high"], lines=[0])
+    draw = partial(
+        figures.dot_rows, table, "mean", "Difference from the commonest class", ends=["low", "high"], lines=[0]
+    )
     return sentences, table, method, draw

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from phylocause.characters import sentences
+from phylocause.graphs.files import Savable
 from phylocause.graphs.tree import Tree
 from phylocause.models.characters.pipeline import Clustering
 from phylocause.wording import Text
@@ -24,7 +25,7 @@ def _p_value(observed: float, simulated: np.ndarray) -> float:
     return (1 + int((simulated >= observed - 1e-12).sum())) / (1 + len(simulated))
 
 
-class ClusterTest:
+class ClusterTest(Savable):
     """The data beside matrices that were simulated along one tree and put through the same pipeline.
 
     The statistic is the widest mean silhouette at any k, so choosing k from the data cannot inflate it.

@@ -3,12 +3,13 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from phylocause.files import FilePath, replacing
 from phylocause.graphs.errors import InputError
+from phylocause.graphs.files import Savable
 from phylocause.plots.style import NewFigure
 from phylocause.report.page import Block, Callout, Page, Paragraph, Picture, Table, render
 from phylocause.report.parts import clade_text
@@ -23,7 +24,7 @@ _MOST_ROWS = 18
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Check:
+class Check(Savable):
     """One check. Its `verdict` is "flagged" if any row of its `table` is, and "skipped" if it could not run."""
 
     name: str
@@ -69,11 +70,14 @@ class Check:
         return self.summary()
 
 
-class Checks(Mapping[str, Check]):
+class Checks(Savable, Mapping[str, Check]):
     """The result of `pc.check`: each `Check`, by name."""
 
     def __init__(self, checks: Sequence[Check], subject: str) -> None:
         self._checks, self._subject = {check.name: check for check in checks}, subject
+
+    def _remade_by(self) -> tuple[Any, ...]:
+        return Checks, list(self.values()), self._subject
 
     def __getitem__(self, name: str) -> Check:
         return self._checks[name]

@@ -12,9 +12,10 @@ from phylocause.classify.model import as_study
 from phylocause.data.study import Study
 from phylocause.files import FilePath, replacing
 from phylocause.graphs.errors import InputError, listing, warn
+from phylocause.graphs.files import Savable
 from phylocause.models.checks.classifying.scores import confusion
 from phylocause.models.classical.pfda import LAMBDAS
-from phylocause.models.classify.baselines import Baseline, Estimated, Flexible, Gaussian
+from phylocause.models.classify.baselines import Baseline, Estimated, Flexible, Gaussian, Recorded
 from phylocause.models.classify.reading import NO_TREE, has_usable_trees, named_rows, read_new, read_sample, row_names
 from phylocause.models.classify.sample import Sample
 from phylocause.models.classify.spec import as_names, classifier_graph, read_class_prior, require_independent, roles
@@ -28,11 +29,17 @@ type Features = str | Sequence[str]
 type ClassPrior = str | Mapping[Any, float]
 
 
-class DiscriminantFit:
+class DiscriminantFit(Savable):
     """A classical classifier. `pc.cross_validate` and `pc.audit` say how far to trust it."""
 
     def __init__(self, name: str, study: Study, label: str, trained: Baseline) -> None:
         self.name, self.study, self._label, self._trained = name, study, label, trained
+
+    def _remade_by(self) -> tuple[Any, ...]:
+        trained, sample = self._trained, self._trained.sample
+        if type(trained) is Estimated:
+            trained = Recorded(sample, repr(trained.estimator), trained.predict(np.arange(len(sample.names))))
+        return type(self), self.name, self.study, self._label, trained
 
     def classes(self, new: pd.DataFrame | None = None) -> pd.DataFrame:
         """A row for each unlabelled species, or each row of `new` measurements, with a probability for each class."""

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from phylocause.graphs.errors import InputError, listing, warn
+from phylocause.graphs.files import Savable
 from phylocause.inference.settings import settings
 from phylocause.models.checks.classifying import folds
 from phylocause.models.checks.classifying.scores import SCORES, calibration, confusion, scores
@@ -29,7 +30,7 @@ _FOLDS = 11
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class CrossValidation:
+class CrossValidation(Savable):
     """Every figure is for held-out species.
 
     Attributes:
@@ -44,6 +45,7 @@ class CrossValidation:
     fold: pd.Series
     by: str
     parts: Mapping[str, "CrossValidation"] = field(default_factory=dict)
+    seed: int | None = None
 
     @cached_property
     def _arrays(self) -> tuple[np.ndarray, np.ndarray]:
@@ -171,7 +173,7 @@ def cross_validate(
         )
     [rng] = chosen.generators(_FOLDS, 1)
     if is_estimator:
-        return _of_estimator(model, X, y, by, rng, cores or 1)
+        return replace(_of_estimator(model, X, y, by, rng, cores or 1), seed=chosen.seed)
     sampling = {"draws": draws, "chains": chains, "progress": progress, "max_thinning": max_thinning}
     fit = fitted(model, seed=chosen.seed, cores=cores, **sampling)
     trained = fit._trained
@@ -191,10 +193,11 @@ def cross_validate(
         has_failed = np.isnan(found).any(axis=1)
         if (has_failed & ~np.isnan(known.measures.columns).any(axis=1)).any():
             warn(f"The method broke down without {listing(known.names[has_failed])}, so they are not scored.")
-        return _result(found[~has_failed], index[~has_failed], classes, known.label[~has_failed], fold[~has_failed], by)
+        kept = ~has_failed
+        return replace(_result(found[kept], index[kept], classes, known.label[kept], fold[kept], by), seed=chosen.seed)
     results = [_result(own, index, classes, known.label, fold, by) for own in found.swapaxes(0, 1)[:-1]]
     parts = dict(zip(Evidence._fields[1:], results[1:], strict=False))
-    return CrossValidation(results[0].probabilities, results[0].truth, results[0].fold, by, parts)
+    return replace(results[0], parts=parts, seed=chosen.seed)
 
 
 def seed_for(model: Any, seed: Any) -> Any:

@@ -10,7 +10,6 @@ from phylocause.cli.inputs import read_priors, read_study
 from phylocause.cli.outputs import fit_and_write
 from phylocause.data.study import Study
 from phylocause.data.trees import read_regimes
-from phylocause.files import replacing
 from phylocause.graphs.errors import InputError
 
 
@@ -57,6 +56,5 @@ def _write_map(fit: Any, folder: Path) -> dict[str, Any]:
     if not fit.converged or not likely_shifts(fit._record.draws, LIKELY):
         path.unlink(missing_ok=True)  # an earlier fit's map would pass for this one's
         return {"map": None}
-    with replacing(path) as scratch:
-        fit.to_regimes().write(scratch)
+    fit.to_regimes().write(path)
     return {"map": str(path)}

@@ -9,6 +9,7 @@ import pandas as pd
 from phylocause.comparing import sentences
 from phylocause.files import FilePath, replacing
 from phylocause.graphs.errors import ConvergenceWarning, InputError, warn
+from phylocause.graphs.files import Savable
 from phylocause.models.checks.comparing.averaging import average_effects
 from phylocause.models.checks.comparing.record import WEIGHT_KINDS, ComparisonRecord
 from phylocause.models.classical.path_analysis import path_analysis
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-class Comparison(pd.DataFrame):
+class Comparison(Savable, pd.DataFrame):
     """A row for each model, best first. Anything made from it, such as a slice, is a plain DataFrame."""
 
     _metadata: ClassVar[list[str]] = ["_record"]
@@ -34,6 +35,9 @@ class Comparison(pd.DataFrame):
         comparison = cls(table.assign(warning="not converged") if record.problems else table)
         comparison._record = record
         return comparison
+
+    def _remade_by(self) -> tuple[Any, ...]:
+        return Comparison.of, self._record
 
     @property
     def _constructor(self) -> Any:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from phylocause.data.study import Study
 from phylocause.graphs.errors import InputError
+from phylocause.graphs.files import Savable
 from phylocause.graphs.tree import Tree
 from phylocause.model import Model
 from phylocause.models.classical.darwin import darwin_table
@@ -79,7 +80,7 @@ def mk_ml(study: Study, column: str, *, rates: Any = None, rate_classes: int = 1
 
 
 @dataclass(frozen=True, eq=False)
-class DarwinsScenario:
+class DarwinsScenario(Savable):
     """`table` has a row for each clade: its `stem` t, the tree's `total_length` T, the `predicted` ln T - ln t, and the
     fitted `log_ratio` of the dependent model's likelihood to the independent one's."""
 

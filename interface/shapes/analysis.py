@@ -16,7 +16,6 @@ from phylocause.models.shapes.classical.regression import Resampling
 from phylocause.report.page import Block, Bullets, Page, Paragraph, Picture, Table
 from phylocause.report.parts import software
 from phylocause.result import Result
-from phylocause.shapes.saving import pack, unpack
 from phylocause.wording import listed_notes, number
 
 if TYPE_CHECKING:
@@ -132,18 +131,16 @@ class Analysis(Result[Any]):
         return saved
 
     def _store(self) -> "tuple[dict[str, Any], dict[str, xr.Dataset]]":
-        import xarray as xr
+        from phylocause.packing import pack
 
-        arrays: dict[int, np.ndarray] = {}
-        facts = {"analysis": type(self).__name__, "record": pack(self._saved(), arrays)}
-        named = {f"array_{place}": array for place, array in enumerate(arrays.values())}
-        stored = {name: ([f"{name}_{axis}" for axis in range(array.ndim)], array) for name, array in named.items()}
-        return facts, {"arrays": xr.Dataset(stored)}
+        return pack((type(self), self._saved()))
 
     @classmethod
     def _restore(cls, facts: Mapping[str, Any], groups: "xr.DataTree") -> Any:
-        kind = getattr(import_module("phylocause.shapes"), facts["analysis"])
-        return kind(kind._record_of(unpack(facts["record"], groups["arrays"])), facts["versions"])
+        from phylocause.packing import unpack
+
+        kind, saved = unpack(facts, groups)
+        return kind(kind._record_of(saved), facts["versions"])
 
 
 def _shown(frame: pd.DataFrame) -> pd.DataFrame:

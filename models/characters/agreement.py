@@ -10,6 +10,7 @@ import networkx as nx
 import pandas as pd
 
 from phylocause.graphs.errors import InputError, listing
+from phylocause.graphs.files import Savable
 from phylocause.graphs.tree import plain_name
 
 
@@ -31,7 +32,7 @@ def _key(taxon: str) -> str:
 
 
 @dataclass(frozen=True, eq=False)
-class Agreement:
+class Agreement(Savable):
     """Of two partitions.
 
     Attributes:

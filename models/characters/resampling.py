@@ -8,6 +8,7 @@ import pandas as pd
 
 from phylocause.data.characters.distances import by_taxon
 from phylocause.graphs.errors import InputError
+from phylocause.graphs.files import Savable
 from phylocause.inference.batch import run_all
 from phylocause.models.characters.partitions import INPUTS, LINKAGES, check_count
 from phylocause.models.characters.pipeline import RESAMPLING, Clustering, Spec, batches, by_name, prepare
@@ -20,7 +21,7 @@ _KINDS = ("limits", "linkages", "resamples")
 
 
 @dataclass(frozen=True, eq=False)
-class Stability:
+class Stability(Savable):
     """Each variant is cut into as many clusters as the original.
 
     Attributes:

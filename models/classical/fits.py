@@ -11,12 +11,13 @@ import pandas as pd
 from scipy.special import softmax, stdtr, stdtrit
 
 from phylocause.graphs.errors import InputError
+from phylocause.graphs.files import Savable
 from phylocause.models.classical.sample import Sample
 
 OTHER_DATA = "has other data than the first fit. Fit the same outcome in the same species."
 
 
-class Maximum(ABC):
+class Maximum(Savable, ABC):
     """What any fit by maximum likelihood has, so that `aic_weights` can compare it."""
 
     process: str

@@ -12,6 +12,7 @@ from scipy.optimize import brentq
 from scipy.special import chdtrc
 
 from phylocause.data.study import Study
+from phylocause.graphs.files import Savable
 from phylocause.graphs.regimes import RegimeMap
 from phylocause.inference.densities import NONE
 from phylocause.inference.parsimony import parsimony
@@ -152,7 +153,7 @@ def likelihood_ratio(fuller: Maximum, simpler: Maximum) -> tuple[float, int, flo
 
 
 @dataclass(frozen=True, eq=False)
-class PagelTest:
+class PagelTest(Savable):
     """`fits` holds the independent model, each one-way one (as "x -> y": y's rates depend on x), and the mutual."""
 
     fits: Mapping[str, MkMaximum]

@@ -8,13 +8,14 @@ import pandas as pd
 from scipy.special import ndtri, softmax
 
 from phylocause.graphs.errors import InputError, listing, suggestion
+from phylocause.graphs.files import Savable
 from phylocause.models.classical.pgls import PGLS
 
 PATH_COLUMNS = ["estimate", "se", "low", "high"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class PathAnalysis:
+class PathAnalysis(Savable):
     """Causal graphs, compared on the same species.
 
     Attributes:

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri, stdtrit
 
+from phylocause.graphs.files import Savable
 from phylocause.models.classical.fits import Maximum, coefficient_table
 from phylocause.models.trees.each import is_sample, on_each_tree, regimes_on
 
@@ -110,7 +111,7 @@ class PooledMk(PooledMaximum):
         return self._text(self.rates())
 
 
-class PooledPagelTest:
+class PooledPagelTest(Savable):
     """`pc.pagel_test` on several trees: `tests` has each tree's own, and `table` and `p_value` are their means."""
 
     def __init__(self, tests: Mapping[int, Any]) -> None:

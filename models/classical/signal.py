@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import chdtrc
 
 from phylocause.data.study import Study
+from phylocause.graphs.files import Savable
 from phylocause.models.classical.pgls import Likelihood, fit_sample
 from phylocause.models.classical.pooled import over_trees
 from phylocause.models.classical.sample import complete_sample
@@ -14,7 +15,7 @@ from phylocause.models.processes import PROCESSES
 
 
 @dataclass(frozen=True)
-class Signal:
+class Signal(Savable):
     """A measure of signal, and the p-value of the hypothesis that there is none."""
 
     statistic: str

@@ -6,7 +6,7 @@ import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NoReturn, Self
 
 import numpy as np
 import pandas as pd
@@ -96,6 +96,25 @@ class Estimated(Baseline):
             return self._probabilities(self._fit_counts(counts), self.sample.measures.columns)[None]
         except np.linalg.LinAlgError:  # too few distinct species in a class
             return np.full((1, len(counts), len(self.sample.classes)), np.nan)
+
+
+@dataclass(frozen=True, eq=False)
+class Recorded(Baseline):
+    """What a saved file keeps of the user's own estimator, which is code: its description and its answers."""
+
+    description: str
+    probabilities: np.ndarray
+
+    def predict(self, rows: np.ndarray, measures: Measures | None = None) -> np.ndarray:
+        return self.probabilities[rows] if measures is None else self.retrained()
+
+    def retrained(self, *_: Any, **__: Any) -> NoReturn:
+        raise InputError(
+            f"A saved fit keeps the answers of {self.description}, but not the estimator. Call pc.discriminant again, "
+            "on this fit's `.study`."
+        )
+
+    resampled = retrained
 
 
 @dataclass(frozen=True, eq=False)

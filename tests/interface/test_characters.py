@@ -6,7 +6,6 @@ import pytest
 
 import phylocause as pc
 from phylocause.cli.main import main
-from support import ROOT
 
 TREE = "(((a:1,b:1):1,(c:1,q:1):1)left:4,((d:1,e:1):1,(f:1,g:1):1)right:4);"
 
@@ -69,12 +68,6 @@ def test_results_come_back_whole(tmp_path):
     loaded = pc.load(placement.save(tmp_path / "placement.nc"))
     for table in ("branches", "groups", "evidence"):
         pd.testing.assert_frame_equal(getattr(loaded, table)(), getattr(placement, table)())
-
-
-@pytest.mark.parametrize("kind", ["clusters", "placement"])
-def test_saved_files_still_open(kind):
-    saved = ROOT / "tests" / "saved" / f"{kind}_1.nc"
-    assert pc.load(saved).summary() == saved.with_suffix(".txt").read_text()
 
 
 def test_refusals_name_the_taxon():

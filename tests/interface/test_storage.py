@@ -1,11 +1,21 @@
+import functools
+import inspect
+import json
+from pathlib import Path
+from pkgutil import resolve_name
+
 import networkx as nx
 import numpy as np
 import pandas as pd
 import pymc as pm
 import pytest
 import xarray as xr
+from matplotlib.figure import Figure
+from saved_cases import MAKERS, SAVED, SUMMARIES, classes, summary
 
 import phylocause as pc
+from phylocause.graphs.files import Savable
+from phylocause.packing import NAMES, pack, unpack
 from support import ROOT, small_study
 
 TABLES = ("effects", "events", "contrasts", "parameters", "residuals", "predict", "ancestral_states")
@@ -64,3 +74,97 @@ def test_other_files_are_refused(tmp_path):
     for name in ("text.nc", "other.nc", "cut.nc", "absent.nc"):
         with pytest.raises(pc.InputError, match=name):
             pc.load(tmp_path / name)
+
+
+@functools.cache
+def opened(name):
+    return pc.load(SAVED / name)
+
+
+@pytest.mark.filterwarnings("ignore::phylocause.ConvergenceWarning")
+@pytest.mark.parametrize("name", sorted(file.name for file in SAVED.glob("*.nc")))
+def test_every_saved_file_gives_its_recorded_summary(name):
+    assert summary(opened(name)).splitlines() == json.loads(SUMMARIES.read_text())[name]
+    assert "phylocause" in opened(name).versions
+
+
+def descendants(kind):
+    return {own for child in kind.__subclasses__() for own in (child, *descendants(child))}
+
+
+@pytest.mark.filterwarnings("ignore::phylocause.ConvergenceWarning")
+def test_every_kind_of_result_can_be_saved_and_has_a_file():
+    public = [getattr(module, name) for module in (pc, pc.shapes) for name in module.__all__]
+    returned = [own.__annotations__["return"] for own in public if inspect.isfunction(own)]
+    ours = [own for own in returned if inspect.isclass(own) and own.__module__.startswith("phylocause")]
+    inputs = {"CharacterMatrix", "Landmarks", "RegimeMap", "Study"}
+    assert {own.__name__ for own in ours if not issubclass(own, Savable)} == inputs
+
+    assert all(map(resolve_name, NAMES))
+    kinds = descendants(Savable) - {type(opened(file.name)) for file in SAVED.glob("*.nc")}
+    bases = {"LikelihoodFit", "MkMaximum", "PooledMaximum"}
+    assert {own.__name__ for own in kinds if not inspect.isabstract(own)} == bases
+
+
+@pytest.mark.parametrize("name", ["comparison", "audit", "checks", "pfda", "path_analysis", "pooled_pagel_test"])
+def test_a_record_is_saved_again_as_it_was(name, tmp_path):
+    first = opened(f"{name}_1.nc")
+    again = pc.load(first.save(tmp_path / "again.nc"))
+    assert type(again) is type(first) and summary(again) == summary(first) and again.versions == first.versions
+
+
+def test_saved_checks_keep_their_figures():
+    checks = [*opened("checks_1.nc").values(), *opened("audit_1.nc").values()]
+    draws = {own._draw.func: own._draw for own in checks if own._draw}
+    assert len(draws) == sum("figures:" in name for name in NAMES)
+    assert all(draw(Figure).axes for draw in draws.values())
+
+
+def test_tables_come_back_exactly():
+    tips = tuple(f"tip {number}" for number in range(1000))
+    columns = {
+        "number": [np.nan, -np.inf, 1 / 3],
+        "text": ["=1", None, "名"],
+        "level": pd.Categorical(["b", "a", None], ["b", "a"], ordered=True),
+        "count": pd.array([1, None, 3], "Int64"),
+        "flag": [True, False, True],
+        "clade": np.fromiter((pc.Clade(tips, 0, stop) for stop in (1, 500, 1000)), object),
+    }
+    table = pd.DataFrame(columns)
+    tables = [table, table.set_index(["text", "flag"]), table.iloc[:0], table[["number"]].T]
+    facts, groups = pack(tables)
+    for own, back in zip(tables, unpack(json.loads(text := json.dumps(facts)), groups), strict=True):
+        pd.testing.assert_frame_equal(back, own, check_exact=True, check_index_type=True)
+    assert text.count("tip 999") == 1
+
+
+def test_an_estimator_is_saved_as_its_answers(tmp_path):
+    fit = MAKERS["discriminant"]()
+    loaded = pc.load(fit.save(tmp_path / "fit.nc"))
+    pd.testing.assert_frame_equal(loaded.classes(), fit.classes())
+    for call in (lambda: loaded.classes(classes()[0].traits[["x1", "x2"]]), lambda: pc.cross_validate(loaded)):
+        with pytest.raises(pc.InputError, match=r"DecisionTreeClassifier\(max_depth=2\), but not the estimator"):
+            call()
+
+
+@pytest.mark.parametrize("step", [["math:sqrt", 4], ["name", "math:sqrt"], ["record", "phylocause:load", None]])
+def test_a_file_can_name_only_what_is_listed(step):
+    with pytest.raises(pc.InputError, match="which no result of this release holds"):
+        unpack({"steps": [step]}, pack([])[1])
+
+
+def test_a_write_that_fails_leaves_the_earlier_file(tmp_path, monkeypatch):
+    def fill_the_disk(path, *_, **__):
+        path.touch()
+        raise OSError(28, "No space left on device")
+
+    tree, fit = pc.simulate.yule(5, seed=1), opened("signal_1.nc")
+    writers = [tree.write, fit.save, functools.partial(pc.write_landmarks, opened("aligned_1.nc"))]
+    (path := tmp_path / "kept.tps").write_text("earlier")
+    monkeypatch.setattr(Path, "write_bytes", fill_the_disk)
+    monkeypatch.setattr(Path, "write_text", fill_the_disk)
+    monkeypatch.setattr(Path, "read_bytes", fill_the_disk)
+    for write in writers:
+        with pytest.raises(pc.InputError, match="No space left"):
+            write(path)
+        assert path.read_text() == "earlier" and list(tmp_path.iterdir()) == [path]

@@ -8,43 +8,10 @@ from matplotlib.figure import Figure
 
 import phylocause as pc
 from phylocause.cli.main import main
-from shape_cases import invented, labelled
+from shape_cases import ANALYSES, skulls, species
 from support import ROOT
 
 pytestmark = pytest.mark.filterwarnings("ignore::phylocause.InputWarning")
-HOSTILE = ["<script>$a", "=1+1", "c$"]
-FEW = {"permutations": 19, "seed": 1}
-
-
-def skulls():
-    points = invented(18, 5) * np.linspace(1, 2, 18)[:, None, None]
-    points[5, 1] = np.nan
-    return pc.procrustes(labelled(points, group=[None, *(HOSTILE * 6)[1:]]), sliders=[[1, 2, 3]], slide="procrustes")
-
-
-def species():
-    return pc.shapes.simulate(pc.simulate.yule(12, seed=1), effect=1, seed=1)
-
-
-ANALYSES = {
-    "overview": lambda: pc.shapes.overview(skulls(), "group"),
-    "regression": lambda: pc.shapes.regression(skulls(), "group + size", **FEW),
-    "linearity": lambda: pc.shapes.linearity(skulls(), **FEW),
-    "mancova": lambda: pc.shapes.mancova(skulls(), "group", **FEW),
-    "manova": lambda: pc.shapes.manova(skulls(), "group", **FEW),
-    "cva": lambda: pc.shapes.cva(skulls(), "group"),
-    "allometry": lambda: pc.shapes.allometry(skulls(), "group", seed=1),
-    "classify": lambda: pc.shapes.classify(skulls(), "group", panel="lda_2", seed=1),
-    "novelty": lambda: pc.shapes.novelty(skulls(), "group", seed=1),
-    "trial": lambda: pc.shapes.novelty_trial(skulls(), "group", detectors="one_class_svm", seed=1),
-    "stress": lambda: pc.shapes.stress(skulls(), "group", panel="lda_2", seed=1),
-    "select": lambda: pc.shapes.select_landmarks(
-        skulls(), "group", classifier="lda_2", population=2, generations=2, seed=1
-    ),
-    "kmult": lambda: pc.shapes.kmult(species(), **FEW),
-    "pgls": lambda: pc.shapes.pgls(species(), "x", **FEW),
-    "fit": lambda: pc.Model("x -> shape", species()).fit(seed=1, chains=2),
-}
 
 
 @pytest.mark.parametrize("name", ANALYSES)
@@ -59,7 +26,7 @@ def test_a_saved_result_is_the_same_and_can_be_drawn(name, tmp_path):
 
 
 def test_a_file_of_the_first_format_still_loads():
-    fit = pc.load(ROOT / "tests" / "saved" / "shapes_1.nc")
+    fit = pc.load(ROOT / "tests" / "saved" / "shapes_fit_1.nc")
     assert fit.effects()["verdict"].item() == "replicated" and fit.vectors()["x -> shape"].shape == (8, 2)
 
 
