@@ -9,7 +9,7 @@ from typing import Any
 
 import pandas as pd
 
-from phylocause.data.cells import cell_text
+from phylocause.data.cells import cell_text, is_missing
 from phylocause.data.characters.matrix import CharacterMatrix
 from phylocause.data.files import FilePath, file_name
 from phylocause.data.grids import GAP, SAMPLE_ROWS, WIDE_GAP, Grid, IsTip, Row, read_grid
@@ -109,7 +109,17 @@ def _find_header(rows: list[Row], is_tip: IsTip, name: str) -> tuple[int, int | 
     candidates = [k for k in labelled if k in wide] or spanning or wide or list(range(above))[-1:]
     if not candidates:
         raise InputError(f"{name} has no header: its first row is data. Add a first row that names the columns.")
-    return candidates[0], species_column, [rows[k] for k in typical]
+    place = candidates[0]
+    if not labelled and place + 1 < above and _heads_groups(texts[place], texts[place + 1], texts[typical[-1]], used):
+        place += 1
+    return place, species_column, [rows[k] for k in typical]
+
+
+def _heads_groups(upper: list[str], lower: list[str], data: list[str], used: list[int]) -> bool:
+    """Names of groups leave gaps above a header, which has a word even for the columns of numbers."""
+    upper, lower, data = ([row[k] if k < len(row) else "" for k in used] for row in (upper, lower, data))
+    is_words = not any(is_missing(cell) or re.match(r"[-+.]?\d", cell) for cell in lower)
+    return "" in upper[1:] and is_words and any(re.fullmatch(r"[-+]?[\d.,]+", cell) for cell in data)
 
 
 def _n_filled(cells: list[str]) -> int:

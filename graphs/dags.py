@@ -25,7 +25,7 @@ def dag(text: str | nx.DiGraph) -> nx.DiGraph:
     A `DiGraph` is checked and copied.
     """
     if isinstance(text, str):
-        graph = parse_graph(text)
+        graph = parse_graph(text.replace("\r\n", "\n").replace("\r", "\n"))
     elif isinstance(text, nx.DiGraph) and not text.is_multigraph():
         graph = nx.relabel_nodes(copy.deepcopy(text), str)
     else:

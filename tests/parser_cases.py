@@ -5,6 +5,7 @@ import re
 
 import phylocause as pc
 from phylocause.cli.compare import read_graphs
+from phylocause.data.shapes.sliding import read_sliding
 from support import ROOT
 
 INPUTS = ROOT / "tests" / "inputs"
@@ -91,6 +92,14 @@ PARSERS = {
             "id,sex,x1,y1,x2,y2,x3,y3\na,f,0,0,1,0,1.5,1\nb,m,0,0,2,0,1,1\n",
             "specimen,landmark,x,y\n" + "".join(f"{s},{k},{k},{k * k}\n" for s in "ab" for k in (1, 2, 3)),
         ],
+    ),
+    "sliders.csv": (
+        lambda path: read_sliding(None, path, None, (2, 9, 2)),
+        ['"",before,slide,after\n1,1,2,3\n2,2,3,4\n', '"note\n1 2 3 0\n1 2 3\n2 3 4\n'],
+    ),
+    "synonyms.csv": (
+        lambda path: pc.read(INPUTS / "trees" / "plain.nwk", INPUTS / "tables" / "misspelt_names.csv", synonyms=path),
+        ["name,tip\nVelora minima,Velora_minuta\nT. obscura,Tarnix_obscura\n"],
     ),
     "matrix.nex": (
         characters,

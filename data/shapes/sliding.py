@@ -6,10 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from phylocause.data.cells import cell_text
-from phylocause.data.files import FilePath
-from phylocause.data.grids import read_grid
 from phylocause.data.shapes import geometry
+from phylocause.data.shapes.formats.sliders import read_sliders
 from phylocause.data.shapes.landmarks import point_indices
 from phylocause.data.shapes.splines import bending_energy_matrix
 from phylocause.graphs.errors import InputError
@@ -77,7 +75,7 @@ def read_sliding(
     if name not in CRITERIA:
         raise InputError(f"`slide` must be 'bending_energy' or 'procrustes', not {criterion!r}.")
     curves = point_indices(
-        _read_sliders(sliders) if isinstance(sliders, str | os.PathLike) else sliders, shape[1], "sliders"
+        read_sliders(sliders) if isinstance(sliders, str | os.PathLike) else sliders, shape[1], "sliders"
     )
     patches = np.unique(point_indices([] if surfaces is None else surfaces, shape[1], "surfaces"))
     if curves.ndim != 2 or curves.shape[1] != 3 or (np.diff(np.sort(curves, axis=1)) == 0).any():
@@ -90,12 +88,3 @@ def read_sliding(
     if len(patches) and shape[2] == 2:
         raise InputError("Only points in 3D can slide on a surface. Use `sliders` for curves.")
     return Sliding(name, curves, patches, recenter)
-
-
-def _read_sliders(path: FilePath) -> list[list[int]]:
-    """The last three columns, below any header."""
-    rows = [[cell_text(cell) for cell in row.cells][-3:] for row in read_grid(path, str.isdecimal).rows]
-    rows = rows[not all(map(str.isdecimal, rows[0])) :] if rows else rows
-    if not rows or not all(len(row) == 3 and all(map(str.isdecimal, row)) for row in rows):
-        raise InputError(f"'{path}' needs three numbers of points in each row: before, slider, after.")
-    return [list(map(int, row)) for row in rows]

@@ -48,6 +48,8 @@ def read_markups(text: str, file: str) -> Content:
         chosen = lists + curves
         points = np.concatenate([_positions(markup) for markup in chosen])
         labels = tuple(str(point.get("label", "")) for markup in chosen for point in markup["controlPoints"])
+    except json.JSONDecodeError as error:
+        raise InputError(f"'{file}' is not valid JSON at line {error.lineno}: {error.msg}. {CUT_SHORT}") from None
     except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError):
         raise InputError(f"'{file}' is not a whole Slicer markups file with points in it. {CUT_SHORT}") from None
     lengths = tuple(len(curve["controlPoints"]) for curve in curves)

@@ -79,6 +79,8 @@ def read_coordinate_table(table: Table, dimensions: int | None) -> Content:
             f"In {table.name}, '{lower['scale']}' was not applied, as a table does not say how. Sizes are right only "
             "if the coordinates are already in one unit."
         )
+    if is_long and any(names) and not names[0] and np.isnan(values[0]).all():  # a row of units
+        values, names, others = values[1:], names[1:], {header: cells[1:] for header, cells in others.items()}
     if is_long:
         records = _by_specimen(values, names, others, table.name)
     else:
@@ -131,7 +133,7 @@ def _point_headers(table: Table, bare: list[str]) -> tuple[list[list[str]], list
         # R puts an X before a header that starts with a digit.
         if match := _AXIS_LAST.fullmatch(_plain(header)) or _AXIS_FIRST.fullmatch(_plain(header)):
             found.setdefault(match["point"] or match["name"], {})[match["axis"]] = header
-    numbered = {point: found[point] for point in sorted(filter(str.isdecimal, found), key=int)}
+    numbered = {point: found[point] for point in sorted(filter(str.isdecimal, found), key=float)}
     # R and pandas turn x, y, x, y into x, y, x.1, y.1.
     if bare and list(numbered.get("1", {}).values()) == [f"{header}.1" for header in bare] and "0" not in numbered:
         numbered, bare = {"0": dict(zip("xyz", bare, strict=False))} | numbered, []
@@ -190,9 +192,10 @@ def _by_specimen(values: np.ndarray, names: list[str], others: dict[str, list[st
     if "" in rows and len(rows) > 1:
         raise InputError(f"In {source}, row {rows[''][0] + 1} of the data names no specimen. Fill the names down.")
     if points and all(map(str.isdecimal, points)):
-        rows = {name: sorted(own, key=lambda row: int(points[row])) for name, own in rows.items()}
+        rows = {name: sorted(own, key=lambda row: float(points[row])) for name, own in rows.items()}
     if points and (twice := [name for name, own in rows.items() if len({points[row] for row in own}) < len(own)]):
-        raise InputError(f"In {source}, {listing(twice)} has a point twice. Head the specimens' names 'specimen'.")
+        which = listing(twice) if any(twice) else "the one specimen"
+        raise InputError(f"In {source}, {which} has a point twice. Head the specimens' names 'specimen'.")
     if points:
         (first, usual), *rest = ((name, {points[row] for row in own}) for name, own in rows.items())
         if odd := [name for name, own in rest if len(own) == len(usual) and own != usual]:
