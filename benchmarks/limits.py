@@ -11,16 +11,22 @@ from pathlib import Path
 
 import h5netcdf
 import openpyxl
+from PIL import Image
 
 SECONDS, BYTES = 15, 3 << 30
 MEGA = 1_000_000
+NEXUS = b"#NEXUS begin data; dimensions nchar=2; matrix\na "
 READ = """
-import resource, sys, time
+import resource, shutil, sys, time
 import phylocause as pc
 tree = lambda: pc.read_trees(sys.argv[1])
 table = lambda: pc.read(sys.argv[2], sys.argv[1])
 graph = lambda: pc.dag(open(sys.argv[1]).read())
 fit = lambda: pc.load(sys.argv[1])
+matrix = lambda: pc.read_characters(sys.argv[1])
+landmarks = lambda: pc.read_landmarks(sys.argv[1])
+png = lambda: pc.compactness(shutil.copy(sys.argv[1], sys.argv[1] + ".png"))
+tiff = lambda: pc.compactness(shutil.copy(sys.argv[1], sys.argv[1] + ".tif"))
 try:
     {}()
 except pc.InputError as error:
@@ -61,6 +67,16 @@ def swollen_fit():
     return content.getvalue()
 
 
+def blank_image(kind, **options):
+    content = io.BytesIO()
+    Image.new("1", (14_000, 14_000)).save(content, kind, **options)
+    return content.getvalue()
+
+
+def sparse_matrix():
+    return b"xread 5000000 5000\n" + b"".join(b"&[num]\nt%d %s\n" % (row, b"0" * 1000) for row in range(5000))
+
+
 def names(letter, count, between=" + "):
     return between.join(f"{letter}{number}" for number in range(count))
 
@@ -74,6 +90,11 @@ CASES = {
     "ragged table": ("table", lambda: f"species,{names('x', 10_000, ',')}\n".encode() + b"a,1\n" * 10_000),
     "workbook of 1 GB": ("table", swollen_workbook),
     "a cell in a sheet's last corner": ("table", lambda: workbook("A1", "XFD1048576")),
+    "200 million cells in NEXUS": ("matrix", lambda: packed(b"01", 100, NEXUS) + gzip.compress(b"; end;")),
+    "25 billion cells left out of TNT's blocks": ("matrix", sparse_matrix),
+    "50 million landmarks": ("landmarks", lambda: packed(b"1 2\n", 50, b"LM=50000000\n")),
+    "PNG of 196 million pixels": ("png", lambda: blank_image("PNG")),
+    "the same in TIFF": ("tiff", lambda: blank_image("TIFF", compression="tiff_deflate")),
     "2 MB of graph": ("graph", lambda: b"a -> b;" * 300_000),
     "6,000 nodes": ("graph", lambda: names("x", 6000, ";").encode()),
     "4 million arrows": ("graph", lambda: f"{names('x', 2000)} -> {names('y', 2000)}".encode()),

@@ -1,5 +1,6 @@
 """Bone compactness from the image of a cross-section. It needs the extra `images`, which brings scikit-image."""
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import pandas as pd
 from phylocause.data.files import FilePath
 from phylocause.graphs.errors import InputError, warn
 from phylocause.graphs.files import Savable
+from phylocause.graphs.limits import MOST_PIXELS, check_limit
 
 type Image = FilePath | np.ndarray
 
@@ -89,13 +91,30 @@ def _is_edge_light(is_light: np.ndarray) -> bool:
     return bool(is_light[[0, -1]].mean() + is_light[:, [0, -1]].mean() > 1)
 
 
-def _grey(image: Image) -> np.ndarray:
+def _read_image(path: Path) -> np.ndarray:
+    """Its size is read first, since a small file can unpack to any."""
+    from imageio.v3 import improps
+    from PIL.Image import DecompressionBombError
     from skimage import io
+    from tifffile import TiffFile
 
     try:
-        pixels = np.asarray(image if isinstance(image, np.ndarray) else io.imread(Path(image).expanduser()), float)
-    except (OSError, ValueError, SyntaxError):
-        raise InputError(f"Cannot read the image '{image}'. Check the name, and use PNG, TIFF or JPEG.") from None
+        if path.suffix.lower() in (".tif", ".tiff"):
+            with TiffFile(path) as file:
+                count = file.series[0].size // file.series[0].keyframe.samplesperpixel
+        else:
+            count = math.prod(improps(path).shape[:2])
+        pixels = io.imread(path) if count <= MOST_PIXELS else None
+    except DecompressionBombError:  # Pillow's own limit is just above ours
+        count = MOST_PIXELS + 1
+    except (OSError, ValueError, SyntaxError, IndexError):
+        raise InputError(f"Cannot read the image '{path}'. Check the name, and use PNG, TIFF or JPEG.") from None
+    check_limit(count, MOST_PIXELS, f"'{path.name}'", "pixels", "Save one slice, cropped or scaled down.")
+    return np.asarray(pixels)
+
+
+def _grey(image: Image) -> np.ndarray:
+    pixels = np.asarray(image if isinstance(image, np.ndarray) else _read_image(Path(image).expanduser()), float)
     if pixels.ndim == 3 and pixels.shape[2] <= 4:
         has_alpha = pixels.shape[2] % 2 == 0
         shade, is_clear = pixels[:, :, : pixels.shape[2] - has_alpha].mean(axis=2), (pixels[:, :, -1] == 0) & has_alpha

@@ -1,4 +1,4 @@
-"""How large a tree, a table or a graph may be. docs/limits.md lists these, with the limits of each method."""
+"""How large each kind of input may be. docs/limits.md lists these, with the limits of each method."""
 
 from phylocause.graphs.errors import InputError
 
@@ -7,6 +7,8 @@ MOST_FILE_NODES = 50_000_000
 MOST_FILE_TREES = 1_000_000
 MOST_TEXT_CELLS = 50_000_000
 MOST_SHEET_CELLS = 20_000_000
+MOST_LANDMARK_LINES = 20_000_000
+MOST_PIXELS = 170_000_000
 MOST_GRAPH_CHARACTERS = 1_000_000
 MOST_GRAPH_NODES = 5_000
 MOST_GRAPH_LINKS = 200_000

@@ -86,6 +86,7 @@ def _read_block(block: dict[str, str], source: MaskedText, name: str) -> Charact
     if not all(re.fullmatch(r"\d{1,9}", count) for count in (size.get("nchar", ""), size.get("ntax", "0"))):
         raise InputError("Its matrix has no size. Add a line such as DIMENSIONS NTAX=20 NCHAR=93; above it.")
     alphabet, width, text = _alphabet(form), int(size["nchar"]), block["matrix"]
+    shared.check_size(shared.count_marks(text))
     known = [source.label(word) for word in block["taxlabels"].split()]
     n_taxa = int(size["ntax"]) if "ntax" in size else len(known) or None
     is_transposed = form.get("transpose", "no").lower() != "no"

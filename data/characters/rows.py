@@ -11,6 +11,7 @@ import pandas as pd
 from phylocause.data.characters.matrix import INAPPLICABLE, MISSING, Cell, Character, CharacterMatrix, assemble
 from phylocause.data.names import counted
 from phylocause.graphs.errors import InputError, listing
+from phylocause.graphs.limits import MOST_TEXT_CELLS, check_limit
 from phylocause.graphs.tree import plain_name
 
 DIGITS = "0123456789"
@@ -65,6 +66,15 @@ def split_cells(text: str) -> list[str]:
     return _CELL.findall(text)
 
 
+def check_size(count: int) -> None:
+    check_limit(count, MOST_TEXT_CELLS, "Its matrix", "cells", "Export only the taxa and characters that you need.")
+
+
+def count_marks(text: str) -> int:
+    """Nearly the number of cells, found without cutting the text into them."""
+    return len(text) - sum(map(text.count, " \t\n"))
+
+
 def read_rows(
     text: str, width: int, alphabet: Alphabet, label: Callable[[str], str], known: Sequence[str] = ()
 ) -> Rows:
@@ -92,7 +102,8 @@ def read_rows(
     rows = {name: [cell for piece in own for cell in piece] for name, own in pieces.items()}
     check_widths(rows, width, alphabet)
     shapes = pd.Series({name: tuple(map(len, own)) for name, own in pieces.items()})
-    if len(rows) and len(odd := shapes.index[[shape != shapes.mode()[0] for shape in shapes]]):
+    usual = shapes.mode()
+    if odd := [name for name, shape in shapes.items() if shape != usual[0]]:
         raise InputError(f"The interleaved pieces of {listing(odd)} differ in length from the others'. Align them.")
     return rows
 
@@ -137,7 +148,7 @@ def from_rows(rows: Rows, columns: Sequence[Character], alphabet: Alphabet, sour
 
 def check_count(rows: Rows, declared: int | None, known: Sequence[str] = ()) -> None:
     """Refuse taxa that the file did not declare, or fewer than it did."""
-    if known and (unknown := [name for name in rows if name not in known]):
+    if (names := set(known)) and (unknown := [name for name in rows if name not in names]):
         raise InputError(f"The matrix has a row for {listing(unknown)}, which TAXLABELS lacks. Spell them alike.")
     if rows and declared is not None and len(rows) != declared:
         absent = [name for name in known if name not in rows]

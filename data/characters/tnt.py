@@ -20,6 +20,7 @@ def parse_tnt(text: str, name: str) -> CharacterMatrix:
     if not (size := _SIZE.match(after)):
         raise InputError("Its xread is not followed by the numbers of characters and of taxa. Add them.")
     body, _, rest = after[size.end() :].partition(";")
+    shared.check_size(shared.count_marks(body))
     alphabet = _alphabet(before.lower(), [kind.lower() for kind in _BLOCK.findall(body)])
     rows = shared.read_rows(_completed(_BLOCK.split(body)[::2], int(size[2])), int(size[1]), alphabet, _name)
     shared.check_count(rows, int(size[2]))
@@ -43,6 +44,7 @@ def _completed(blocks: list[str], n_taxa: int) -> str:
     taxa = dict.fromkeys(_name(line[0]) for own in lines for line in own)
     if len(taxa) != n_taxa or any(len(line) < 2 for own in lines for line in own):
         return "\n".join(blocks)
+    shared.check_size(n_taxa * sum(shared.count_marks("".join(own[0])) for own in lines))
     completed = []
     for own in lines:
         present, unscored = {_name(name) for name, _ in own}, "?" * len(shared.split_cells(own[0][1]))

@@ -16,6 +16,7 @@ from phylocause.data.shapes.formats.records import Content, Record
 from phylocause.data.shapes.landmarks import SIZE_KNOWN, Landmarks, clean_columns, require_equal_counts
 from phylocause.data.tables import from_frame
 from phylocause.graphs.errors import InputError, listing
+from phylocause.graphs.limits import MOST_LANDMARK_LINES, check_limit
 
 # A folder is read for the first of these kinds that it holds.
 _KINDS = (".tps", ".mrk.json", ".fcsv", ".nts", ".dta", ".csv", ".tsv", ".txt")
@@ -102,6 +103,8 @@ def _stem(file: FilePath) -> str:
 def _read_file(file: Path, dimensions: int | None, sheet: str | int | None) -> Content:
     if file.suffix.lower() not in _WORKBOOKS:
         text = decode(read_bytes(file), file.name)
+        lines = max(map(text.count, "\r\n"))
+        check_limit(lines, MOST_LANDMARK_LINES, f"'{file.name}'", "lines", "Keep fewer points, or split the file.")
         head = text[:20_000].replace("\r", "\n")
         if head.lstrip("\ufeff \t\n").startswith("{"):
             return slicer.read_markups(text, file.name)
