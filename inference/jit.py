@@ -3,7 +3,6 @@
 import ctypes
 import functools
 import hashlib
-import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -14,7 +13,8 @@ from llvmlite import binding, ir
 from numba.core import cgutils
 from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import intrinsic
-from platformdirs import user_cache_path
+
+from phylocause.inference.cache import cache_folder
 
 # Infinities mark missing tips and NaN marks failure, so the fast-math flags that assume neither stay off.
 _OPTIONS = {"error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz"}, "no_cfunc_wrapper": True}
@@ -38,7 +38,7 @@ def _fingerprint() -> str:
 
 
 FINGERPRINT = _fingerprint()
-CACHE = Path(os.environ.get("PHYLOCAUSE_CACHE") or user_cache_path("phylocause")) / FINGERPRINT
+CACHE = cache_folder(FINGERPRINT)
 
 
 def _cached(decorator: Callable[..., Any], function: Callable[..., Any]) -> Any:
