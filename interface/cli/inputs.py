@@ -115,13 +115,13 @@ def _distribution(text: str) -> Any:
     try:
         call = ast.parse(f"call{bracket}{rest}", mode="eval").body
         known = (*pm.distributions.continuous.__all__, *pm.distributions.discrete.__all__, "Dirichlet")
-        if name not in known or not isinstance(call, ast.Call):
+        if name not in known or not isinstance(call, ast.Call) or not isinstance(call.func, ast.Name):
             raise ValueError(name)
         keywords = {str(keyword.arg): np.array(ast.literal_eval(keyword.value), float) for keyword in call.keywords}
         upper = keywords.pop("upper", None) if name == "Poisson" else None
         dist = getattr(pm, name).dist(*(np.array(ast.literal_eval(value), float) for value in call.args), **keywords)
         return dist if upper is None else pm.Truncated.dist(dist, upper=int(upper))
-    except (SyntaxError, ValueError, TypeError):
+    except (SyntaxError, ValueError, TypeError, OverflowError, RecursionError, MemoryError):
         raise InputError(
             f"Cannot read the prior '{text}'. Give a PyMC distribution and numbers: Normal(0, 1)."
         ) from None
