@@ -22,6 +22,7 @@ _GROUP = "phylocause"
 _SEAL = b"phylocause crc32"
 _SEAL_SIZE = len(_SEAL) + 4
 _MOST_EXPANSION = 100
+_DAMAGE = (OSError, LookupError, ValueError, TypeError, AttributeError, RuntimeError, ArithmeticError, StopIteration)
 # The kind of any result that is not a `Result`.
 _RECORD = "record"
 # Imported only when one is loaded, since some need heavy libraries.
@@ -83,7 +84,7 @@ def load(path: FilePath) -> Any:
         result = _read(file)
     except InputError as error:
         raise InputError(f"Cannot open '{file.name}'. {error}") from None
-    except (OSError, LookupError, ValueError, TypeError, AttributeError, RuntimeError) as error:
+    except _DAMAGE as error:
         message = f"'{file.name}' is damaged, or is not a saved fit. Use a file that `.save()` wrote."
         raise InputError(message) from error
     if isinstance(result, Result):
