@@ -3,25 +3,19 @@
 Data come from the definitions, by dense matrices and small steps in time, and not from the package's simulators.
 """
 
-import argparse
 import re
 import sys
 import warnings
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pymc as pm
-from scipy import stats
+from sbc.ranks import SHORT, draws_of, main, rank
+from sbc.trees import events_on, twin
 
 import phylocause as pc
-from phylocause.inference.batch import run_all
 
-sys.path.append(str(Path(__file__).parent.parent / "tests"))
-import causal_twin as twin
-
-# The level is shared among all the tests.
-TIPS, STEPS, LEVEL = 30, 25, 0.05
+TIPS, STEPS = 30, 25
 ALPHA, RATE = (0.7, 0.6), (0.0, 0.5)  # the mean and SD of their logs
 
 
@@ -41,12 +35,6 @@ def flipped(state, rates, time, rng):
     return state != (rng.random() < rates[int(state)] / rates.sum() * -np.expm1(-rates.sum() * time))
 
 
-def events_on(branches, rng):
-    """Which branches have one, and the variance of each branch's change over sigma**2."""
-    has_event = rng.exponential(size=len(branches.length)) < rng.exponential() * branches.length / branches.length.sum()
-    return has_event, branches.length + np.exp(rng.normal(2, 2)) * has_event
-
-
 def brownian(branches, variances, rng):
     sigma = abs(rng.normal())
     return sigma, rng.normal() + branches.evolve(sigma**2 * variances, rng)
@@ -55,7 +43,8 @@ def brownian(branches, variances, rng):
 def at_the_tips(cause, outcome, tree, rng):
     """With events, and a gap in each trait."""
     branches, size = twin.Branches.of(tree), rng.integers(1, 6, TIPS)
-    has_event, variances = events_on(branches, rng)
+    _, has_event, ratio = events_on(branches, rng)
+    variances = branches.length + ratio * has_event
     options = {"process": "brownian", "priors": twin.priors(outcome)} | twin.OPTIONS.get(outcome, {})
     if cause == "continuous":
         x = brownian(branches, variances, rng)[1]
@@ -161,14 +150,13 @@ def ranks(task):
         try:
             known = repr(pc.Model(graph, study, **options | {"priors": None}))
             priors = {key: prior for key, prior in options["priors"].items() if key in known}
-            record = pc.Model(graph, study, **options | {"priors": priors})
+            model = pc.Model(graph, study, **options | {"priors": priors})
         except pc.InputError as error:
             if not any(words in str(error) for words in ("is constant", "ever changed")):
                 raise
             continue
-        record = record.fit(seed=rng, draws=250, chains=2, cores=1, max_thinning=4)._record
-        draws = getattr(record, "main", record).draws.in_units
-        return {name: (draws[key_of(name, draws)] < value).mean() for name, value in truth.items()}
+        draws = draws_of(model.fit(seed=rng, max_thinning=4, **SHORT))
+        return {name: rank(value, draws[key_of(name, draws)], rng) for name, value in truth.items()}
 
 
 def key_of(name, keys):
@@ -178,20 +166,4 @@ def key_of(name, keys):
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--sets", type=int, default=200)
-    parser.add_argument("--cores", type=int)
-    parser.add_argument("--only", default="", help="part of a row's name")
-    given, has_failed = parser.parse_args(), False
-    print("| Arrow | Least p of uniform ranks | Effect's coverage | Target |\n| --- | --- | --- | --- |")
-    for cell in (cell for cell in CELLS if given.only in cell):
-        table = pd.DataFrame(run_all(ranks, [(cell, seed) for seed in range(given.sets)], cores=given.cores))
-        least = table.apply(lambda own: stats.kstest(own, "uniform").pvalue).min()
-        effect = table[next((name for name in table if name.startswith("effect")), table.columns[0])]
-        is_met = least > LEVEL / table.shape[1] / len(CELLS)
-        has_failed |= not is_met
-        print(
-            f"| {cell} | {least:.3f} | {effect.between(0.025, 0.975).mean():.1%} | {'met' if is_met else 'MISSED'} |",
-            flush=True,
-        )
-    sys.exit(has_failed)
+    sys.exit(main(__doc__, CELLS, ranks))
