@@ -58,6 +58,7 @@ def main(description, rows, ranks):
         first = table[next((name for name in table if name.startswith("effect")), table.columns[0])]
         is_met = (p > LEVEL / len(p) / len(rows)).all()
         missed += not is_met
-        cells = row, len(p), f"{p.min():.3g}", p.idxmin(), f"{first.between(0.025, 0.975).mean():.1%}"
+        weakest = p.idxmin().replace("|", "given")
+        cells = row, len(p), f"{p.min():.3g}", weakest, f"{first.between(0.025, 0.975).mean():.1%}"
         print(f"| {' | '.join(map(str, cells))} | {'met' if is_met else 'MISSED'} |", flush=True)
     return int(missed > 0)
