@@ -13,12 +13,12 @@ import pandas as pd
 
 from phylocause import __version__
 from phylocause.data.study import Study
-from phylocause.files import FilePath, replacing
-from phylocause.graphs.errors import ConvergenceWarning, InputError, listing, warn
+from phylocause.files import FilePath
+from phylocause.graphs.errors import ConvergenceWarning, warn
 from phylocause.inference.diagnostics import INCOMPLETE
 from phylocause.inference.settings import Settings
 from phylocause.model import Model
-from phylocause.report.page import Page, render
+from phylocause.report.page import Page, render, write_report
 from phylocause.wording import Text
 
 if TYPE_CHECKING:
@@ -128,9 +128,9 @@ class Result[R: Record](ABC):
     def _figure(self, figures: Mapping[str, Callable[..., "Figure"]], kind: str) -> "Figure":
         from matplotlib import pyplot
 
-        if kind not in figures:
-            raise InputError(f"This fit has no plot '{kind}'. Choose from {listing(figures)}.")
-        return figures[kind](self._record, pyplot.figure)
+        from phylocause.plots.style import choose_plot
+
+        return choose_plot(figures, kind)(self._record, pyplot.figure)
 
     def summary(self) -> str:
         """The result in plain sentences."""
@@ -138,10 +138,7 @@ class Result[R: Record](ABC):
 
     def report(self, path: FilePath) -> Path:
         """Write one self-contained HTML file, and return its path."""
-        html = render(self._page(brief=False), self.alarm)
-        with replacing(path) as scratch:
-            scratch.write_text(html, encoding="utf-8")
-        return Path(path)
+        return write_report(self._page(brief=False), path, self.alarm)
 
     def save(self, path: FilePath) -> Path:
         """Write one netCDF file, with the data, for `pc.load`, and return its path."""

@@ -44,8 +44,11 @@ def lower_bounds(case: Case) -> Finding:
     table = calls[["call", "probability"]].assign(low=found.low[places], high=found.high[places])
     table["percentile_low"], table["percentile_high"] = np.quantile(found.draws[:, places], [0.025, 0.975], axis=0)
     table["flagged"] = ~(table["low"] >= STRONG)
-    sentences = [f"{(~table['flagged']).sum()} of {len(table)} calls have a lower bound of {STRONG} or more."]
-    sentences += [f"These do not: {_species(table)}."] * bool(table["flagged"].any())
+    sentences = [
+        f"When the labelled species are resampled, the lower bound is {STRONG:.0%} or more for "
+        f"{(~table['flagged']).sum()} of {len(table)} calls."
+    ]
+    sentences += [f"It is less for {_species(table)}."] * bool(table["flagged"].any())
     method = f"95% BCa intervals from {case.resamples:,} resamples of the training species, and over any trees."
     draw = figures.dot_rows(table, "probability", "Probability of the call", ends=["low", "high"], lines=[STRONG])
     return sentences, table, method, draw

@@ -7,7 +7,7 @@ import numpy as np
 
 from phylocause.auditing import assumptions, calls, performance, training
 from phylocause.auditing.case import Case, Finding, Skipped
-from phylocause.checks.record import Check, Checks
+from phylocause.checks.record import AUDIT, Check, Checks
 from phylocause.classify.sentences import subject
 from phylocause.classify.validation import fitted, seed_for
 from phylocause.graphs.errors import InputError, listing, suggestion
@@ -97,7 +97,7 @@ def audit(
         _check_names(case)
         found = [_run(name, case) for name in names]
     return Checks(
-        found, f"Audit of {getattr(fit, 'name', 'the Bayesian classifier')}: {subject(fit)} Seed {chosen.seed}."
+        found, f"{AUDIT} {getattr(fit, 'name', 'the Bayesian classifier')}: {subject(fit)} Seed {chosen.seed}."
     )
 
 

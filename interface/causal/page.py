@@ -12,7 +12,15 @@ from phylocause.causal.assumptions import arrow_names, assumptions, prior_text, 
 from phylocause.models.causal.results.interventions import mediate
 from phylocause.models.causal.results.record import CausalRecord
 from phylocause.report.page import Block, Bullets, Page, Paragraph, Picture, Table
-from phylocause.report.parts import clade_text, diagnostics_table, ranges, sampling_sentence, software
+from phylocause.report.parts import (
+    NO_NOTES,
+    clade_text,
+    diagnostics_table,
+    notes_section,
+    ranges,
+    sampling_sentence,
+    software,
+)
 from phylocause.wording import joined
 
 _MOST_EVENT_ROWS, _MOST_MEDIATED = 25, 4
@@ -51,7 +59,7 @@ def full_page(record: CausalRecord, versions: Mapping[str, str]) -> Page:
         ("Verdict", [*sentences.findings(record)]),
         ("Effects", _effect_section(record)),
         ("Events on the tree" if spec.has_events else "The tree", _event_section(record)),
-        ("What was dropped or assumed", [Bullets(notes or ["Nothing was dropped, and no value was missing."])]),
+        notes_section(notes, NO_NOTES),
         ("Diagnostics", _diagnostics(record)),
         (
             "Methods",

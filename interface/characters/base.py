@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from phylocause.graphs.errors import InputError, listing
 from phylocause.result import Record, Result
 
 if TYPE_CHECKING:
@@ -18,6 +17,6 @@ class MatrixResult[R: Record](Result[R]):
     def _plot(self, figures: Mapping[str, Callable[..., "Figure"]], kind: str) -> "Figure":
         from matplotlib import pyplot
 
-        if kind not in figures:
-            raise InputError(f"There is no plot '{kind}'. Choose from {listing(figures, 10)}.")
-        return figures[kind](self, pyplot.figure)
+        from phylocause.plots.style import choose_plot
+
+        return choose_plot(figures, kind)(self, pyplot.figure)

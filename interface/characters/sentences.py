@@ -83,7 +83,7 @@ def about_test(test: "ClusterTest") -> list[str]:
         f"{NOT_VALID} The paper's test finds a significant cluster in {test.paper_false_alarms:.0%} of these "
         "simulations, each of which comes from one tree."
     ]
-    if null.basis != "given":
+    if null.basis != "given" and test.verdict == "consistent with one tree":
         paragraphs.append("For a test that can reject, give a tree whose branch lengths come from other evidence.")
     return paragraphs + [f"In {null.failed:,} further simulations the filter left nothing."] * bool(null.failed)
 

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from phylocause.files import FilePath, replacing
+from phylocause.files import FilePath
 from phylocause.graphs.errors import InputError
 from phylocause.plots.style import NewFigure
-from phylocause.report.page import Block, Callout, Page, Paragraph, Picture, Table, render
+from phylocause.report.page import Block, Callout, Page, Paragraph, Picture, Table, render, write_report
 from phylocause.report.parts import clade_text
 from phylocause.wording import Text
 
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 PASSED, FLAGGED, SKIPPED = "passed", "flagged", "skipped"
+AUDIT = "Audit of"
 _TONES = {PASSED: "replicated", FLAGGED: "singular", SKIPPED: "unsupported"}
 _MOST_ROWS = 18
 
@@ -70,7 +71,7 @@ class Check:
 
 
 class Checks(Mapping[str, Check]):
-    """The result of `pc.check`: each `Check`, by name."""
+    """The result of `pc.check` or `pc.audit`: each `Check`, by name."""
 
     def __init__(self, checks: Sequence[Check], subject: str) -> None:
         self._checks, self._subject = {check.name: check for check in checks}, subject
@@ -95,10 +96,8 @@ class Checks(Mapping[str, Check]):
         """Write one self-contained HTML file, and return its path."""
         sections = [(name.capitalize(), check._details()) for name, check in self.items()]
         verdicts: list[Block] = [check._callout() for check in self.values()]
-        html = render(Page("Checks of a fit", self._subject, [("Verdicts", verdicts), *sections]), "")
-        with replacing(path) as scratch:
-            scratch.write_text(html, encoding="utf-8")
-        return Path(path)
+        title = "Audit of a classifier" if self._subject.startswith(AUDIT) else "Checks of a fit"
+        return write_report(Page(title, self._subject, [("Verdicts", verdicts), *sections]), path)
 
     def __repr__(self) -> str:
         return self.summary()

@@ -10,7 +10,7 @@ import pandas as pd
 from phylocause.classify.calls import class_table, likeliest
 from phylocause.classify.model import as_study
 from phylocause.data.study import Study
-from phylocause.files import FilePath, replacing
+from phylocause.files import FilePath
 from phylocause.graphs.errors import InputError, listing, warn
 from phylocause.models.checks.classifying.scores import confusion
 from phylocause.models.classical.pfda import LAMBDAS
@@ -66,12 +66,9 @@ class DiscriminantFit:
     def report(self, path: FilePath) -> Path:
         """Write one self-contained HTML file, with each species left out in turn, and return its path."""
         from phylocause.classify.page import baseline_page
-        from phylocause.report.page import render
+        from phylocause.report.page import write_report
 
-        html = render(baseline_page(self), "")
-        with replacing(path) as scratch:
-            scratch.write_text(html, encoding="utf-8")
-        return Path(path)
+        return write_report(baseline_page(self), path)
 
     def summary(self) -> str:
         sample = self._trained.sample

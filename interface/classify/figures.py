@@ -16,8 +16,9 @@ from phylocause.models.checks.classifying.regression import Regressions
 from phylocause.models.classify.baselines import Flexible
 from phylocause.models.classify.posterior import Bayesian
 from phylocause.models.classify.sample import STRANGER, Measures, Sample
+from phylocause.plots.confusion import draw_confusion
 from phylocause.plots.states import state_colours
-from phylocause.plots.style import BLUE, FAINT, GREY, GROUPS, INK, NewFigure, dots, plain, tidy, titled
+from phylocause.plots.style import BLUE, FAINT, GREY, GROUPS, INK, NewFigure, choose_plot, dots, plain, tidy, titled
 from phylocause.plots.tree import draw_tree, label_tips, tree_height
 from phylocause.wording import joined
 
@@ -40,9 +41,7 @@ def class_legend(figure: Figure, classes: Sequence[str], extra: Sequence[Any] = 
 def choose(kind: str, sample: Sample) -> Callable[..., Figure]:
     figures: dict[str, Callable[..., Figure]] = {"regions": regions_figure, "calls": calls_figure}
     figures |= {"tree": tree_figure} if sample.trees else {}
-    if kind not in figures:
-        raise InputError(f"This classifier has no plot '{kind}'. Choose from {listing(figures)}.")
-    return figures[kind]
+    return choose_plot(figures, kind)
 
 
 def _canvas(fit: Any, new: NewFigure, width: float, height: float) -> Figure:
@@ -197,28 +196,13 @@ def tree_figure(fit: Any, new: NewFigure) -> Figure:
 def validation_figure(result: Any, new: NewFigure) -> Figure:
     figure = titled(new, [], 7.6, 3.6)
     left, right = figure.subplots(1, 2)
-    table, names = result.confusion.to_numpy(), [plain(name, 14) for name in result.confusion.index]
-    shares = table / np.maximum(table.sum(axis=1, keepdims=True), 1)
-    left.imshow(shares, cmap="Blues", vmin=0, vmax=1)
-    for row, column in zip(*np.nonzero(table) if len(table) <= 15 else ((), ()), strict=True):
-        shade = "white" if shares[row, column] > 0.6 else INK
-        left.text(
-            column, row, table[row, column], ha="center", va="center", color=shade, size=9 if len(table) < 8 else 6
-        )
-    left.set_xticks(
-        range(len(names)), names, rotation=45 * (len(names) > 3), ha="right" if len(names) > 3 else "center"
-    )
-    left.set_yticks(range(len(names)), names)
+    draw_confusion(left, result.confusion)
     bins = result.calibration
     right.plot([0, 1], [0, 1], color=FAINT)
     right.vlines(bins["claimed"], bins["low"], bins["high"], color=BLUE, lw=1)
     right.scatter(bins["claimed"], bins["right"], s=12 + 150 * bins["calls"] / bins["calls"].sum(), color=BLUE)
     right.set(xlim=(min(0.45, bins["claimed"].min() - 0.05), 1.02), ylim=(0, 1.03))
-    for axes, x, y in (
-        (left, "Call, when held out", "Truth"),
-        (right, "Confidence of the call", "Share that is right"),
-    ):
-        axes.set_xlabel(x, fontsize=9)
-        axes.set_ylabel(y, fontsize=9)
-        tidy(axes)
+    right.set_xlabel("Confidence of the call", fontsize=9)
+    right.set_ylabel("Share that is right", fontsize=9)
+    tidy(right)
     return figure

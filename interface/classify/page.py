@@ -7,8 +7,8 @@ from matplotlib.figure import Figure
 
 from phylocause.classify import figures, sentences
 from phylocause.classify.validation import cross_validate
-from phylocause.report.page import Block, Bullets, Callout, Page, Paragraph, Picture, Table
-from phylocause.report.parts import ranges, sampling_sentence, software
+from phylocause.report.page import Block, Callout, Page, Paragraph, Picture, Table
+from phylocause.report.parts import notes_section, ranges, sampling_sentence, software
 from phylocause.wording import checks_passed
 
 if TYPE_CHECKING:
@@ -60,8 +60,8 @@ def fit_page(fit: "ClassifierFit", *, brief: bool) -> Page:
         ("How far to trust them", trust),
         ("Classes", _pictures(fit)),
         ("Parameters", model),
+        notes_section(fit.notes),
     ]
-    sections += [("Dropped or assumed", [Bullets(fit.notes)])] if fit.notes else []
     return Page(title, subtitle, [*sections, ("Methods", [Paragraph(_methods(fit))])])
 
 
@@ -75,6 +75,7 @@ def baseline_page(fit: "DiscriminantFit") -> Page:
             [Paragraph(held_out.summary()), Picture(figures.validation_figure(held_out, Figure), _HELD_OUT)],
         ),
         ("Classes", _pictures(fit)),
+        notes_section(fit.study.notes),
     ]
     return Page(f"Classifying {fit._label} by {fit.name}", sentences.subject(fit), sections)
 

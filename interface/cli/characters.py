@@ -21,7 +21,7 @@ from phylocause.files import replacing, write_csv
 from phylocause.graphs.errors import InputError
 from phylocause.inference.settings import settings
 from phylocause.models.characters.agreement import cluster_network, partition_agreement
-from phylocause.report.page import render
+from phylocause.report.page import write_report
 
 _CLUSTERING = ("k", "max_k", "method", "on", "decimals", "taxon_limit", "character_limit", "entropy_limit", "relevance")
 
@@ -128,6 +128,5 @@ def _across(results: dict[str, Clusters], folder: Path) -> dict[str, Any]:
     write_csv(agreement, folder / "agreement.csv")
     with replacing(folder / "network.graphml") as scratch:
         nx.write_graphml(graph, scratch)
-    with replacing(folder / "report.html") as scratch:
-        scratch.write_text(render(network_page(results, graph, agreement), ""), encoding="utf-8")
-    return {"agreement": records(agreement), "report": str(folder / "report.html")}
+    report = write_report(network_page(results, graph, agreement), folder / "report.html")
+    return {"agreement": records(agreement), "report": str(report)}

@@ -14,11 +14,11 @@ import phylocause as pc
 from phylocause.cli.main import NOT_CONVERGED, OK
 from phylocause.cli.outputs import new_folder
 from phylocause.data.shapes.alignment import Shapes
-from phylocause.files import replacing, write_csv
+from phylocause.files import write_csv
 from phylocause.graphs.errors import ConvergenceWarning, InputError, listing, warn
 from phylocause.inference.settings import settings
-from phylocause.report.page import Bullets, Page, render
-from phylocause.report.parts import software
+from phylocause.report.page import Page, write_report
+from phylocause.report.parts import notes_section, software
 from phylocause.shapes.analysis import Analysis
 from phylocause.wording import listed_notes
 
@@ -155,10 +155,6 @@ def _write(
     for name, result in results.items() if arguments.save else ():
         result.save(folder / f"{name}.nc")
     sections = [(result.title, result._blocks()) for result in results.values()]
-    sections.append(("Dropped or assumed", [Bullets(notes)] if notes else []))
+    sections.append(notes_section(notes))
     page = Page(f"Shapes from {shapes.source}", f"{software(results['alignment'].versions)}, seed {seed}", sections)
-    with replacing(folder / "report.html") as scratch:
-        scratch.write_text(
-            render(page, " ".join(result.alarm for result in results.values()).strip()), encoding="utf-8"
-        )
-    return folder / "report.html"
+    return write_report(page, folder / "report.html", " ".join(result.alarm for result in results.values()).strip())

@@ -21,7 +21,7 @@ from phylocause.model import Model
 from phylocause.models.causal.spec import Spec
 from phylocause.models.checks.comparing.masks import Source, source_of
 from phylocause.models.checks.comparing.parts import CausalPart, CorrelationPart, MarkovPart, Part, RegimePart
-from phylocause.models.checks.comparing.record import WEIGHT_KINDS, compare_models, pool_trees
+from phylocause.models.checks.comparing.record import WEIGHT_KINDS, ComparisonRecord, compare_models, pool_trees
 from phylocause.models.markov.spec import MarkovSpec, specify_markov
 from phylocause.models.options import OF_ONE_TRAIT
 from phylocause.models.regimes.spec import RegimeSpec, is_regime_graph
@@ -83,9 +83,7 @@ def compare(
     if any(map(is_classifier, named.values())):
         sampling = {"draws": draws, "chains": chains, "cores": cores, "max_thinning": max_thinning}
         record = compare_classifiers(named, method, outcome, chosen.seed, progress=progress, **sampling)
-        comparison = Comparison.of(record)
-        comparison._warn()
-        return comparison
+        return _finished(record, named)
 
     trees = {name: list(_each_tree(model)) for name, model in named.items()}
     if len(counts := {len(own) for own in trees.values()} - {1}) > 1:
@@ -100,9 +98,19 @@ def compare(
             records.append(compare_models(parts, method, outcome, chosen, max_refits, weigh, shown, cores))
             if count > 1:
                 show("Trees", number + 1, count)
-    comparison = Comparison.of(pool_trees(records) if count > 1 else records[0])
+    return _finished(pool_trees(records) if count > 1 else records[0], named)
+
+
+def _finished(record: ComparisonRecord, models: Mapping[str, Any]) -> Comparison:
+    notes = (note for model in models.values() for note in _notes(model))
+    comparison = Comparison.of(dataclasses.replace(record, notes=list(dict.fromkeys(notes))))
     comparison._warn()
     return comparison
+
+
+def _notes(model: Any) -> list[str]:
+    """A model that is not fitted has those of its study and its specification."""
+    return model.notes if isinstance(model, Result) else [*model.study.notes, *model._spec.notes]
 
 
 def _each_tree(model: Any) -> Iterable[Any]:

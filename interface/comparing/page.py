@@ -9,7 +9,7 @@ from phylocause.models.checks.comparing.record import WEIGHT_KINDS, ComparisonRe
 from phylocause.models.classical.path_record import PathAnalysis
 from phylocause.plots.dags import dag_figure
 from phylocause.report.page import Block, Bullets, Page, Paragraph, Picture, Table
-from phylocause.report.parts import ranges, software
+from phylocause.report.parts import notes_section, ranges, software
 from phylocause.result import current_versions
 
 _HEADINGS = {
@@ -53,6 +53,9 @@ def comparison_page(record: ComparisonRecord, effects: pd.DataFrame, classical: 
         sections.append(("Averaged effects", [Table(pd.DataFrame(columns), caption)]))
     arrows = {name: "; ".join(map(" -> ".join, record.dags[name].edges)) or "no arrows" for name in table.index}
     graphs: list[Block] = [Bullets([f"{name}: {text}" for name, text in arrows.items()])]
-    graphs += [Picture(dag_figure(record.dags[name], Figure), name) for name in table.index[:_MOST_DRAWN]]
+    graphs += [
+        Picture(dag_figure(record.dags[name], Figure), f"The graph of '{name}'.") for name in table.index[:_MOST_DRAWN]
+    ]
     made = Paragraph(f"Made with {software(current_versions())}, and seed {record.seed}.")
-    return Page("Comparison of models", sentences.headline(record), [*sections, ("Graphs", [*graphs, made])])
+    sections += [("Graphs", graphs), notes_section(record.notes), ("Methods", [made])]
+    return Page("Comparison of models", f"{len(table)} models of {record.n_species:,} species.", sections)

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import pandas as pd
 
 from phylocause.comparing import sentences
-from phylocause.files import FilePath, replacing
+from phylocause.files import FilePath
 from phylocause.graphs.errors import ConvergenceWarning, InputError, warn
 from phylocause.models.checks.comparing.averaging import average_effects
 from phylocause.models.checks.comparing.record import WEIGHT_KINDS, ComparisonRecord
 from phylocause.models.classical.path_analysis import path_analysis
 from phylocause.models.classical.path_record import PathAnalysis
-from phylocause.report.page import render
-from phylocause.wording import Text
+from phylocause.report.page import write_report
+from phylocause.wording import Text, listed_notes
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -43,6 +43,15 @@ class Comparison(pd.DataFrame):
     def problems(self) -> list[str]:
         """Each convergence check that failed."""
         return self._record.problems
+
+    @property
+    def converged(self) -> bool:
+        return not self.problems
+
+    @property
+    def notes(self) -> list[str]:
+        """Everything that was dropped from any model's input, or assumed about it."""
+        return list(self._record.notes)
 
     @property
     def seed(self) -> int:
@@ -84,7 +93,7 @@ class Comparison(pd.DataFrame):
     def summary(self) -> str:
         """The result in plain sentences."""
         paragraphs = [sentences.alarm(self._record), *sentences.paragraphs(self._record, self.classical())]
-        return Text("\n\n".join(filter(None, paragraphs)))
+        return Text("\n\n".join(filter(None, [*paragraphs, listed_notes(self.notes)])))
 
     def plot(self) -> "Figure":
         """Each model's distance from the best, beside its weight."""
@@ -98,7 +107,5 @@ class Comparison(pd.DataFrame):
         """Write one self-contained HTML file, and return its path."""
         from phylocause.comparing.page import comparison_page
 
-        html = render(comparison_page(self._record, self.effects(), self.classical()), sentences.alarm(self._record))
-        with replacing(path) as scratch:
-            scratch.write_text(html, encoding="utf-8")
-        return Path(path)
+        page = comparison_page(self._record, self.effects(), self.classical())
+        return write_report(page, path, sentences.alarm(self._record))

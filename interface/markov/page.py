@@ -12,7 +12,15 @@ from phylocause.models.markov.results.record import MarkovRecord
 from phylocause.models.markov.spec import MarkovSpec
 from phylocause.models.summaries import branch_table
 from phylocause.report.page import Block, Bullets, Callout, Page, Paragraph, Picture, Table
-from phylocause.report.parts import clade_text, diagnostics_table, ranges, sampling_sentence, software
+from phylocause.report.parts import (
+    NO_NOTES,
+    clade_text,
+    diagnostics_table,
+    notes_section,
+    ranges,
+    sampling_sentence,
+    software,
+)
 from phylocause.wording import joined, with_error
 
 type Record = MarkovRecord | CorrelationRecord
@@ -152,10 +160,7 @@ def _page(spec: MarkovSpec, title: str, sections: Sections, methods: str) -> Pag
     priors = priors if len(set(priors.values())) > 1 else {"Every rate": str(spec.rates[0].prior)}
     table = Table(pd.DataFrame(priors.items(), columns=["Parameter", "Prior"]), "Priors, in the units of the tree.")
     closing: Sections = [
-        (
-            "What was dropped or assumed",
-            [Bullets(assumptions(spec) or ["Nothing was dropped, and no value was missing."])],
-        ),
+        notes_section(assumptions(spec), NO_NOTES),
         ("Methods", [Paragraph(methods), table]),
         ("How to read this", [Bullets(_GLOSSARY)] if spec.arrows else []),
     ]

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from phylocause.data.study import Study
-from phylocause.graphs.errors import InputError
 from phylocause.graphs.tree import Tree
 from phylocause.model import Model
 from phylocause.models.classical.darwin import darwin_table
@@ -56,18 +55,24 @@ class MkFit(MkMaximum):
         """A figure: "tree" (ancestral pies) or "rates"."""
         from matplotlib import pyplot
 
-        from phylocause.markov.figures import rates_figure, trees_figure
+        from phylocause.plots.style import choose_plot
+
+        return choose_plot({"tree": self._tree_figure, "rates": self._rates_figure}, kind)(pyplot.figure)
+
+    def _tree_figure(self, new: Any) -> "Figure":
+        from phylocause.markov.figures import trees_figure
 
         spec = self.spec
-        if kind == "rates":
-            status = self.rates()["status"].to_numpy()
-            rates = np.where(status == "at zero", 0.0, np.maximum(self.peak / spec.layout.height, 1e-300))
-            rates[status == "unbounded"] = np.inf
-            return rates_figure(spec, rates, status != "not informed", [], pyplot.figure)
-        if kind != "tree":
-            raise InputError(f"This fit has no plot '{kind}'. Choose from 'tree', 'rates'.")
         probabilities = spec.space.by_level(0, spec.space.marginals(self._matrix))
-        return trees_figure(spec, [probabilities], np.zeros(spec.layout.n_nodes), [], pyplot.figure)
+        return trees_figure(spec, [probabilities], np.zeros(spec.layout.n_nodes), [], new)
+
+    def _rates_figure(self, new: Any) -> "Figure":
+        from phylocause.markov.figures import rates_figure
+
+        status = self.rates()["status"].to_numpy()
+        rates = np.where(status == "at zero", 0.0, np.maximum(self.peak / self.spec.layout.height, 1e-300))
+        rates[status == "unbounded"] = np.inf
+        return rates_figure(self.spec, rates, status != "not informed", [], new)
 
 
 @over_trees(PooledMk)

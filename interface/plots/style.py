@@ -1,12 +1,14 @@
 """Colours, and text that stays text."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
+
+from phylocause.graphs.errors import InputError, listing, suggestion
 
 # Makes a figure from matplotlib's keywords: `pyplot.figure` for users, `Figure` for reports.
 type NewFigure = Callable[..., Figure]
@@ -15,6 +17,13 @@ INK, GREY, FAINT, BLUE, RED = "#22272e", "#6b7280", "#c9ced6", "#0b5cad", "#c241
 # Okabe and Ito's colours, which most colour-blind readers can tell apart.
 GROUPS = ("#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#7A4FBF", "#8C6D31", "#0072B2")
 PALETTE = np.array([to_rgba(colour) for colour in (GREY, *GROUPS)])
+
+
+def choose_plot[T](figures: Mapping[str, T], kind: str) -> T:
+    if not isinstance(kind, str) or kind not in figures:
+        nearest = suggestion(str(kind), figures)
+        raise InputError(f"There is no plot '{kind}'.{nearest} Choose from {listing(figures, 12)}.")
+    return figures[kind]
 
 
 def titled(new: NewFigure, problems: list[str], width: float, height: float) -> Figure:

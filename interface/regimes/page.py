@@ -11,7 +11,15 @@ from phylocause.models.verdicts import LIKELY
 from phylocause.regimes import sentences
 from phylocause.regimes.assumptions import assumptions, prior_texts, process_text
 from phylocause.report.page import Block, Bullets, Page, Paragraph, Picture, Table
-from phylocause.report.parts import clade_text, diagnostics_table, ranges, sampling_sentence, software
+from phylocause.report.parts import (
+    NO_NOTES,
+    clade_text,
+    diagnostics_table,
+    notes_section,
+    ranges,
+    sampling_sentence,
+    software,
+)
 from phylocause.wording import joined
 
 _MOST_ROWS = 25
@@ -77,10 +85,7 @@ def full_page(record: RegimeRecord, versions: Mapping[str, str]) -> Page:
             ],
         ),
         ("Regimes", _regimes(record)),
-        (
-            "What was dropped or assumed",
-            [Bullets(assumptions(spec) or ["Nothing was dropped, and no value was missing."])],
-        ),
+        notes_section(assumptions(spec), NO_NOTES),
         (
             "Diagnostics",
             [

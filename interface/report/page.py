@@ -3,6 +3,7 @@
 import base64
 import functools
 import io
+import re
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,10 +12,14 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from phylocause.files import FilePath, replacing
 from phylocause.wording import number
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+# Sentences mark a keyword or column with backticks. Users' names stand in quotes, and stay as they are.
+_CODE = re.compile(r"(?<![^\s(])`([\w.]+(?:\(\))?)`(?![\w'`])")
 
 
 @dataclass(frozen=True)
@@ -78,13 +83,27 @@ class Page:
 @functools.cache
 def _template() -> Any:
     import jinja2
+    from markupsafe import Markup
+
+    def prose(text: str) -> Markup:
+        return Markup().join(
+            Markup("<code>{}</code>").format(part) if place % 2 else part
+            for place, part in enumerate(_CODE.split(text))
+        )
 
     loader = jinja2.FileSystemLoader(Path(__file__).parent)
-    return jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True).get_template(
-        "page.html"
-    )
+    environment = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    environment.filters["prose"] = prose
+    return environment.get_template("page.html")
 
 
 def render(page: Page, alarm: str, *, fragment: bool = False) -> str:
     """A whole document, or a fragment for a notebook."""
     return _template().render(page=page, alarm=alarm, fragment=fragment)
+
+
+def write_report(page: Page, path: FilePath, alarm: str = "") -> Path:
+    html = render(page, alarm)
+    with replacing(path) as scratch:
+        scratch.write_text(html, encoding="utf-8")
+    return Path(path).expanduser()

@@ -1,6 +1,6 @@
 """Pieces that the reports of all models share."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
@@ -8,8 +8,10 @@ from phylocause.graphs.clade import Clade
 from phylocause.inference.diagnostics import LEAST_ESS, MOST_R_HAT
 from phylocause.inference.settings import Settings
 from phylocause.models.summaries import BARELY_INFORMED
-from phylocause.report.page import Table
+from phylocause.report.page import Block, Bullets, Table
 from phylocause.wording import number
+
+NO_NOTES = "Nothing was dropped, and no value was missing."
 
 
 def ranges(table: pd.DataFrame) -> list[str]:
@@ -48,3 +50,8 @@ def sampling_sentence(settings: Settings, thinning: int) -> str:
         f"after warm-up, with seed {settings.seed}, and checked them by rank-normalised R-hat and effective sample "
         "size. Intervals are 95% equal-tailed."
     )
+
+
+def notes_section(notes: Sequence[str], otherwise: str = "") -> tuple[str, list[Block]]:
+    """With no notes and nothing to say `otherwise`, a page leaves it out."""
+    return "Dropped or assumed", [Bullets(notes or [otherwise])] if notes or otherwise else []

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from phylocause.graphs.errors import InputError, listing
+from phylocause.graphs.errors import InputError
 from phylocause.inference.settings import settings
 from phylocause.models.shapes.classical.least_squares import resamples
 from phylocause.models.shapes.classical.regression import Resampling
-from phylocause.report.page import Block, Bullets, Page, Paragraph, Picture, Table
-from phylocause.report.parts import software
+from phylocause.report.page import Block, Page, Paragraph, Picture, Table
+from phylocause.report.parts import notes_section, software
 from phylocause.result import Result
 from phylocause.shapes.saving import pack, unpack
 from phylocause.wording import listed_notes, number
@@ -94,10 +94,10 @@ class Analysis(Result[Any]):
         """One of the report's figures; by default the first. A wrong `kind` lists them."""
         from matplotlib import pyplot
 
+        from phylocause.plots.style import choose_plot
+
         figures = self._figures()
-        if (kind := kind or next(iter(figures))) not in figures:
-            raise InputError(f"This result has no plot '{kind}'. Choose from {listing(figures, 12)}.")
-        return self._draw(figures[kind][0], pyplot.figure)
+        return self._draw(choose_plot(figures, kind or next(iter(figures)))[0], pyplot.figure)
 
     def _draw(self, path: str, new: Any) -> "Figure":
         module, name = path.split(".")
@@ -121,8 +121,7 @@ class Analysis(Result[Any]):
 
     def _page(self, *, brief: bool) -> Page:
         subtitle = software(self.versions) + (f", seed {self.seed}" if self.seed is not None else "")
-        notes = [Bullets(self.notes)] if self.notes else []
-        return Page(self.title, subtitle, [("", self._blocks(brief=brief)), ("Dropped or assumed", notes)])
+        return Page(self.title, subtitle, [("", self._blocks(brief=brief)), notes_section(self.notes)])
 
     def _saved(self) -> Any:
         return self._record

@@ -51,7 +51,7 @@ class Cva(Analysis):
         test: Wilks's lambda, with Rao's F and Bartlett's chi-squared.
         mahalanobis, distances: Between the groups' means; the second are Procrustes distances.
         assignments: Each specimen's group, its nearest, and its nearest when it is left out.
-        confusion, confusion_leave_one_out: With assignments in rows.
+        confusion, confusion_leave_one_out: With the truth in rows.
     """
 
     title = "Canonical variates"
@@ -72,7 +72,7 @@ class Cva(Analysis):
 
     def _tables(self) -> Tables:
         return {
-            "confusion": (self.confusion_leave_one_out, "Assignments (rows) of each true group, left out in turn."),
+            "confusion": (self.confusion_leave_one_out, "Calls for each true group (rows), left out in turn."),
             "distances": (self.distances, "Procrustes distances between mean shapes."),
             "mahalanobis": (self.mahalanobis, "Mahalanobis distances between mean shapes."),
         }

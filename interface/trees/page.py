@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 
 from phylocause.report.page import Block, Bullets, Page, Paragraph, Picture, Table
-from phylocause.report.parts import clade_text, diagnostics_table, ranges, software
+from phylocause.report.parts import NO_NOTES, clade_text, diagnostics_table, notes_section, ranges, software
 from phylocause.trees import sentences
 from phylocause.wording import joined
 
@@ -28,7 +28,7 @@ def full_page(fit: Any) -> Page:
         ("Verdict", [*sentences.findings(fit)]),
         ("Across the trees", [*_tables(fit), Picture(estimates_figure(fit, Figure), caption)]),
         ("Events by clade", _events(fit)),
-        ("What was dropped or assumed", [Bullets(fit.notes or ["Nothing was dropped, and no value was missing."])]),
+        notes_section(fit.notes, NO_NOTES),
         ("Diagnostics, at their worst on any tree", _diagnostics(fit)),
         ("Methods", [Paragraph(_methods(fit)), Bullets([line.strip() for line in repr(fit.model).splitlines()])]),
     ]

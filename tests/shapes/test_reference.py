@@ -118,8 +118,10 @@ def test_canonical_variates_and_standardising(case):
             assert_wilks(pc.shapes.manova(shapes, "group", pcs=whole["n_pcs"], **QUICK).table.iloc[0], wanted)
         assert_close(cva.test[["chi2", "chi2_df"]], [wanted["bartlett_chi2"], wanted["chi2_df"]])
         assert_close(cva.distances, wanted["mean_distances"])
-        for name in ("eigenvalues", "mahalanobis", "confusion", "confusion_leave_one_out"):
+        for name in ("eigenvalues", "mahalanobis"):
             assert_close(getattr(cva, name), wanted[name])
+        for name in ("confusion", "confusion_leave_one_out"):  # R's have the truth in columns
+            assert_close(getattr(cva, name).T, wanted[name])
 
 
 @pytest.mark.parametrize("case", ["plethspecies", "primates"])

@@ -9,9 +9,10 @@ from matplotlib.colors import to_rgba_array
 from matplotlib.figure import Figure
 
 from phylocause.models.shapes.classical.groups import confusion_table
+from phylocause.plots.confusion import draw_confusion
 from phylocause.plots.style import BLUE, FAINT, GREY, INK, RED, NewFigure, plain, tidy, titled
 from phylocause.shapes.plots.forms import MOST_PANELS, draw_form, panels
-from phylocause.shapes.plots.spaces import add_legend, colour_of, draw_confusion, draw_groups
+from phylocause.shapes.plots.spaces import add_legend, colour_of, draw_groups
 
 _MOST_EMBEDDED, _PIXELS = 1000, 240
 

@@ -12,7 +12,8 @@ from matplotlib.lines import Line2D
 from phylocause.data.shapes.alignment import Shapes
 from phylocause.data.shapes.ordination import Ordination
 from phylocause.models.shapes.classifying.hulls import outline
-from phylocause.plots.style import GREY, GROUPS, INK, NewFigure, dots, plain, tidy, titled
+from phylocause.plots.confusion import draw_confusion
+from phylocause.plots.style import GREY, GROUPS, NewFigure, dots, plain, tidy, titled
 
 _MARKERS = "os^Dv"
 _MOST_IN_LEGEND = 24
@@ -52,6 +53,7 @@ def draw_pair(axes: Axes, ordination: Ordination, pair: Sequence[int], groups: p
     draw_groups(axes, ordination.scores.to_numpy()[:, list(pair)], groups)
     for axis, place in zip((axes.xaxis, axes.yaxis), pair, strict=True):
         axis.set_label_text(f"PC{place + 1} ({ordination.proportions[place]:.0%})", fontsize=8.5)
+    axes.locator_params(nbins=5)
     axes.set_aspect("equal", "datalim")
 
 
@@ -108,19 +110,6 @@ def variates_figure(record: Any, new: NewFigure) -> Figure:
     axes.set(xlabel="CV1", ylabel="CV2" if scores.shape[1] > 1 else "Specimens")
     add_legend(figure, groups.categories)
     return figure
-
-
-def draw_confusion(axes: Axes, table: pd.DataFrame) -> None:
-    """Assignments are in rows."""
-    counts, names = table.to_numpy(), [plain(name.replace("_", " "), 24) for name in table.index]
-    shares = counts / np.maximum(counts.sum(axis=0), 1)
-    axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
-    for row, column in zip(*np.nonzero(counts * (len(counts) <= 20)), strict=True):
-        colour = "white" if shares[row, column] > 0.6 else INK
-        axes.text(column, row, str(counts[row, column]), ha="center", va="center", fontsize=7.5, color=colour)
-    axes.set_xticks(range(len(names)), names, rotation=45, ha="right", fontsize=7.5)
-    axes.set_yticks(range(len(names)), names, fontsize=7.5)
-    axes.set(xlabel="True", ylabel="Assigned")
 
 
 def variates_confusion(record: Any, new: NewFigure) -> Figure:

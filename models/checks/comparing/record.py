@@ -57,6 +57,7 @@ class ComparisonRecord:
     problems: list[str]
     seed: int
     n_trees: int = 1
+    notes: Sequence[str] = ()
 
 
 def compare_models(

@@ -108,10 +108,10 @@ def compare_means(given: Any, group: str, pcs: int | None, resampling: Resamplin
 
 
 def confusion_table(truth: Any, called: Any, levels: list[str]) -> pd.DataFrame:
-    """From codes. Predictions are in rows."""
+    """From codes. The truth is in the rows."""
     counts = np.zeros((len(levels), len(levels)), int)
-    np.add.at(counts, (called, truth), 1)
-    return pd.DataFrame(counts, pd.Index(levels, name="assigned"), pd.Index(levels, name="true"))
+    np.add.at(counts, (truth, called), 1)
+    return pd.DataFrame(counts, pd.Index(levels, name="truth"), pd.Index(levels, name="call"))
 
 
 def canonical_variates(given: Any, group: str, pcs: int | None) -> CvaRecord:
