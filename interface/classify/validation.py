@@ -154,10 +154,10 @@ def cross_validate(
         y: Their labels.
         by: "species" (the default for a study) leaves out one at a time. "clade" deals the largest clades of at most a
             tenth of the species into ten folds. "specimen" (the default for arrays) makes five stratified folds.
-        cores: Processes for the folds; one by default. It changes no result.
         seed: By default, that of a Bayesian fit.
 
-    `draws`, `chains` and `max_thinning` are for a classifier that is not yet fitted. Folds take few draws.
+    `cores` and `progress` are as in `Model.fit`. `draws`, `chains` and `max_thinning` are for a classifier that is
+    not yet fitted. Folds take few draws.
     """
     is_estimator = hasattr(model, "get_params")
     by = by or ("specimen" if is_estimator else "species")
@@ -171,7 +171,7 @@ def cross_validate(
         )
     [rng] = chosen.generators(_FOLDS, 1)
     if is_estimator:
-        return _of_estimator(model, X, y, by, rng, cores or 1)
+        return _of_estimator(model, X, y, by, rng, cores)
     sampling = {"draws": draws, "chains": chains, "progress": progress, "max_thinning": max_thinning}
     fit = fitted(model, seed=chosen.seed, cores=cores, **sampling)
     trained = fit._trained
@@ -180,12 +180,12 @@ def cross_validate(
         known = replace(known, trees=(fit.study.trees[0],))
     fold, is_bayesian = folds.folds_of(known, by, rng), isinstance(trained, Bayesian)
     if by == "species":
-        found = np.stack(trained.held_out_evidence, axis=1) if is_bayesian else trained.held_out(cores or 1)
+        found = np.stack(trained.held_out_evidence, axis=1) if is_bayesian else trained.held_out(cores)
     else:
         from phylocause.progress import progress_bars
 
         with progress_bars(progress, "") as show:
-            found = folds.refit_folds(trained, fold, rng, cores or 1, parts=is_bayesian, progress=show)
+            found = folds.refit_folds(trained, fold, rng, cores, parts=is_bayesian, progress=show)
     index, classes = pd.Index(list(known.names), name="species"), np.array(known.classes, object)
     if not is_bayesian:
         has_failed = np.isnan(found).any(axis=1)
@@ -219,7 +219,9 @@ def _result(
     return CrossValidation(pd.DataFrame(found, index, list(classes)), truth, pd.Series(fold, index, name="fold"), by)
 
 
-def _of_estimator(estimator: Any, X: Any, y: Any, by: str, rng: np.random.Generator, cores: int) -> CrossValidation:
+def _of_estimator(
+    estimator: Any, X: Any, y: Any, by: str, rng: np.random.Generator, cores: int | None
+) -> CrossValidation:
     inputs, labels = X if isinstance(X, pd.DataFrame) else np.asarray(X), np.asarray(y)
     if labels.shape != (len(inputs),) or pd.isna(labels).any():
         raise InputError(f"`y` needs one label for each of the {len(inputs):,} specimens, with none missing.")

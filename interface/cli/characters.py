@@ -2,7 +2,6 @@
 
 import argparse
 import itertools
-import json
 import re
 from pathlib import Path
 from typing import Any
@@ -12,8 +11,7 @@ import pandas as pd
 
 from phylocause.characters.clusters import Clusters, cluster_taxa
 from phylocause.characters.page import network_page
-from phylocause.cli.main import NOT_CONVERGED, OK
-from phylocause.cli.outputs import new_folder, records, wrapped
+from phylocause.cli.outputs import finish, records, results_folder, wrapped
 from phylocause.data.characters.matrix import CharacterMatrix
 from phylocause.data.characters.reading import read_characters
 from phylocause.data.names import TipFinder
@@ -58,20 +56,21 @@ def run(arguments: argparse.Namespace) -> int:
         except InputError as error:
             raise InputError(f"In '{matrix.source}': {error}") from None
 
-    folder, is_single = Path(arguments.out).expanduser() if arguments.out else new_folder(), len(results) == 1
+    folder, is_single = results_folder(arguments), len(results) == 1
     found = {name: _analyse(own, arguments, folder if is_single else folder / name) for name, own in results.items()}
     facts = next(iter(found.values())) if is_single else {"matrices": found} | _across(results, folder)
     placements = [placement for own in found.values() for placement in own["placements"].values()]
-    is_converged = all(placement["converged"] for placement in placements)
-    if arguments.json:
-        print(json.dumps({"ok": is_converged, "seed": seed} | facts, indent=2))
-    else:
-        for own in (part for each in found.values() for part in (each, *each["placements"].values())):
-            print(wrapped(own["summary"]))
-            print(f"\nReport: {own['report']}\n")
-        if not is_single:
-            print(f"Network: {facts['report']}")
-    return OK if is_converged else NOT_CONVERGED
+    parts = [part for each in found.values() for part in (each, *each["placements"].values())]
+    texts = [f"{wrapped(part['summary'])}\n\nReport: {part['report']}" for part in parts]
+    return finish(
+        arguments,
+        "\n\n".join([*texts, *[f"Network: {facts['report']}"] * (not is_single)]),
+        facts,
+        summary="\n\n".join(own["summary"] for own in found.values()),
+        problems=[problem for placement in placements for problem in placement["problems"]],
+        notes=list(dict.fromkeys(note for own in found.values() for note in own["notes"])),
+        seed=seed,
+    )
 
 
 def _write(tables: dict[str, Any], folder: Path) -> None:
@@ -96,7 +95,7 @@ def _analyse(clusters: Clusters, arguments: argparse.Namespace, folder: Path) ->
     tables |= {"distances": clusters.distances, "correlations": clusters.correlations(**resamples)}
     _write(tables | {"mds": clusters.mds(), "stress": clusters.stress(), "removed": clusters.removed}, folder)
     facts = {"summary": clusters.summary(), "k": clusters.k, "verdict": test.verdict, "p_value": test.p_value}
-    facts |= {"hopkins": clusters.hopkins, "notes": clusters.notes, "versions": clusters.versions}
+    facts |= {"hopkins": clusters.hopkins, "notes": clusters.notes}
     facts |= {name: records(own.reset_index()) for name, own in {"clusters": table, "taxa": taxa}.items()}
     facts |= {"report": str(clusters.report(folder / "report.html")), "fit": str(clusters.save(folder / "fit.nc"))}
     names = _file_names([placement.taxon for placement in placements])
@@ -111,6 +110,7 @@ def _placed(placement: Any, folder: Path) -> dict[str, Any]:
     return {
         "summary": placement.summary(),
         "converged": placement.converged,
+        "problems": placement.problems,
         "branches": records(branches[branches["in_95"]].reset_index()),
         "groups": records(groups.reset_index()),
         "report": str(placement.report(folder / "report.html")),

@@ -64,8 +64,10 @@ def _describe_tree(tree: Tree) -> dict[str, Any]:
 def _describe_column(study: Study, name: str) -> dict[str, Any]:
     if study.kind(name) == "discrete":
         levels, allowed = study.states(name)
-        missing = int(allowed.all(axis=1).sum()) if len(levels) != 1 else int(study.traits[name].isna().sum())
-        return {"kind": "discrete", "missing": missing, "levels": list(levels)}
+        missing = study.traits[name].isna().to_numpy()
+        several = int((allowed[~missing].sum(axis=1) > 1).sum())
+        counts = {"missing": int(missing.sum())} | ({"several_states": several} if several else {})
+        return {"kind": "discrete", **counts, "levels": list(levels)}
     values = study.numbers(name)
     known = ~np.isnan(values)
     facts = {"kind": "continuous", "missing": study.n_species - len(np.unique(study.row_species[known]))}
@@ -86,6 +88,7 @@ def _as_text(result: dict[str, Any]) -> str:
         facts += [listing(column["levels"], 8)] if column.get("levels") else []
         facts += [f"{column['min']:.6g} to {column['max']:.6g}, mean {column['mean']:.6g}"] if "min" in column else []
         facts += [f"{column['missing']} unknown"] if column.get("missing") else []
+        facts += [f"{column['several_states']} with several states"] if "several_states" in column else []
         lines.append(f"Column {name}: {'; '.join(facts)}")
     lines += [result["model"]] if result["model"] else [f"Note: {note}" for note in result["notes"]]
     lines += [f"Problem: {problem}" for problem in result["problems"]]

@@ -1,14 +1,11 @@
 """`phylocause classify`."""
 
 import argparse
-import json
 import warnings
-from pathlib import Path
 from typing import Any
 
-from phylocause.cli.inputs import _pairs, by_trait, read_priors, read_study, subset
-from phylocause.cli.main import NOT_CONVERGED, OK
-from phylocause.cli.outputs import new_folder, records, wrapped
+from phylocause.cli.inputs import by_trait, pairs_of, read_priors, read_study, sampling_options, subset
+from phylocause.cli.outputs import check_facts, finish, records, results_folder, wrapped
 from phylocause.data.study import Study
 from phylocause.files import write_csv
 from phylocause.graphs.errors import ConvergenceWarning, InputError
@@ -17,13 +14,12 @@ from phylocause.graphs.errors import ConvergenceWarning, InputError
 def run(arguments: argparse.Namespace) -> int:
     from phylocause.auditing.run import audit
     from phylocause.classify.validation import cross_validate
-    from phylocause.inference.settings import settings
 
-    sampling = {name: getattr(arguments, name) for name in ("draws", "chains", "cores", "seed", "max_thinning")}
-    sampling["seed"] = seed = settings(**sampling).seed
+    sampling = sampling_options(arguments)
+    seed = sampling["seed"]
     fit, is_bayesian = _fit(arguments, sampling), arguments.method == "bayes"
     warnings.simplefilter("ignore", ConvergenceWarning)  # it has been shown once
-    held_out = cross_validate(fit, by=arguments.by, seed=seed, cores=arguments.cores)
+    held_out = cross_validate(fit, by=arguments.by, seed=seed, cores=arguments.cores, progress=arguments.progress)
     tables = {
         "classes": fit.classes().reset_index(),
         "calls": fit.calls().reset_index(),
@@ -32,11 +28,11 @@ def run(arguments: argparse.Namespace) -> int:
     }
     checks = None
     if arguments.audit:
-        drop = {f"{column} = {value}": {column: value} for column, value in _pairs("--drop", arguments.drop)}
+        drop = {f"{column} = {value}": {column: value} for column, value in pairs_of("--drop", arguments.drop)}
         options = {name: getattr(arguments, name) for name in ("resamples", "error", "group", "cores", "progress")}
         checks = audit(fit, drop=drop or None, confounders=arguments.confounder, seed=seed, **options)
 
-    folder = Path(arguments.out).expanduser() if arguments.out else new_folder()
+    folder = results_folder(arguments)
     for name, table in tables.items():
         write_csv(table, folder / f"{name}.csv")
     files = {"fit": fit.save(folder / "fit.nc")} if is_bayesian else {}
@@ -46,23 +42,16 @@ def run(arguments: argparse.Namespace) -> int:
         if stale.exists():
             warnings.warn(f"'{stale}' is from an earlier run, and does not belong to these results.", stacklevel=1)
 
-    converged = getattr(fit, "converged", True)
-    texts = [fit.summary(), *[held_out.summary()] * (not is_bayesian or arguments.by != "species")]
-    if arguments.json:
-        result = {"ok": converged, "converged": converged, "summary": "\n\n".join(texts), "seed": seed}
-        result |= {name: records(table) for name, table in tables.items()} | {
-            name: str(own) for name, own in files.items()
-        }
-        verdicts = {name: {"verdict": own.verdict, "summary": own.summary()} for name, own in (checks or {}).items()}
-        print(json.dumps(result | ({"audit": verdicts} if checks else {}), indent=2))
-    else:
-        print(
-            wrapped("\n\n".join([*texts, *([checks.summary()] if checks else [])])),
-            f"Report: {files['report']}",
-            sep="\n\n",
-        )
-        print(f"Audit: {files['audit_report']}\n" if checks else "", end="")
-    return OK if converged else NOT_CONVERGED
+    summary = "\n\n".join([fit.summary(), *[held_out.summary()] * (not is_bayesian or arguments.by != "species")])
+    facts: dict[str, Any] = {name: records(table) for name, table in tables.items()}
+    facts |= {name: str(path) for name, path in files.items()}
+    parts = [wrapped(summary) if is_bayesian else summary]
+    if checks:
+        facts["audit"] = check_facts(checks)
+        parts += [wrapped(checks.summary()), f"Audit: {files['audit_report']}"]
+    text = "\n\n".join([*parts, f"Report: {files['report']}"])
+    problems, notes = (fit.problems, fit.notes) if is_bayesian else ([], fit.study.notes)
+    return finish(arguments, text, facts, summary=summary, problems=problems, notes=notes, seed=seed)
 
 
 def _read(arguments: argparse.Namespace) -> tuple[Study, list[str]]:
@@ -76,10 +65,8 @@ def _read(arguments: argparse.Namespace) -> tuple[Study, list[str]]:
             "Give a tree (or --no-tree), a table, the label and features, as in: tree.nex bones.csv diving density"
         )
     if n_files == 1:
-        sheet = int(arguments.sheet) if (arguments.sheet or "").isdecimal() else arguments.sheet
-        return subset(
-            arguments, read_table_study(words[0], words[1], arguments.species, sheet, arguments.decimal)
-        ), words[1:]
+        study = read_table_study(words[0], words[1], arguments.species, arguments.sheet, arguments.decimal)
+        return subset(arguments, study), words[1:]
     if arguments.example:
         arguments.tree = arguments.table = None
     return read_study(arguments)[0], words[n_files:]
@@ -95,7 +82,7 @@ def _fit(arguments: argparse.Namespace, sampling: dict[str, Any]) -> Any:
         options["class_prior"] = given[0]
     elif given:
         try:
-            options["class_prior"] = {name: float(weight) for name, weight in _pairs("--class-prior", given)}
+            options["class_prior"] = {name: float(weight) for name, weight in pairs_of("--class-prior", given)}
         except ValueError:
             raise InputError("--class-prior needs a number for each class, as in --class-prior diver=0.2.") from None
     if arguments.method != "bayes":
@@ -110,4 +97,4 @@ def _fit(arguments: argparse.Namespace, sampling: dict[str, Any]) -> Any:
         "covariance": arguments.covariance,
     }
     model = classifier(study, label, features, tree=not arguments.no_tree, priors=read_priors(arguments), **options)
-    return model.fit(progress=arguments.progress, **sampling)
+    return model.fit(**sampling)

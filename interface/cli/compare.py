@@ -1,24 +1,19 @@
 """`phylocause compare`."""
 
 import argparse
-import json
 import re
 from functools import partial
-from pathlib import Path
+from typing import Any
 
 import networkx as nx
 
-from phylocause.cli.inputs import model_options, read_study
-from phylocause.cli.main import NOT_CONVERGED, OK
-from phylocause.cli.outputs import new_folder, records
+from phylocause.cli.inputs import model_options, read_study, sampling_options
+from phylocause.cli.outputs import finish, records, results_folder, wrapped
 from phylocause.comparing.compare import build_models, compare
 from phylocause.data.files import decode, read_bytes
 from phylocause.files import replacing, write_csv
 from phylocause.graphs.dags import dag
 from phylocause.graphs.errors import InputError
-from phylocause.result import current_versions
-
-_KEYWORDS = ("method", "outcome", "max_refits", "draws", "chains", "cores", "seed", "max_thinning", "progress")
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -26,11 +21,12 @@ def run(arguments: argparse.Namespace) -> int:
     if not path or not (arguments.graph or arguments.tree):
         raise InputError("Give a file of named graphs, with lines such as 'direct: x -> y'.")
     models = build_models(read_graphs(path), study, partial(model_options, arguments, study), pad=not arguments.outcome)
-    folder = Path(arguments.out).expanduser() if arguments.out else new_folder()
+    options = {name: getattr(arguments, name) for name in ("method", "outcome", "max_refits")}
+    folder = results_folder(arguments)
     # Claimed before sampling, so that a folder that cannot be written costs no time.
     with replacing(folder / "report.html") as scratch:
         scratch.touch()
-        result = compare(models, **{name: getattr(arguments, name) for name in _KEYWORDS})
+        result = compare(models, **options, **sampling_options(arguments))
         result.report(scratch)
 
     tables, classical = {"comparison": result, "effects": result.effects()}, result.classical()
@@ -38,18 +34,16 @@ def run(arguments: argparse.Namespace) -> int:
     tables |= {"pointwise": result.pointwise()} if arguments.method != "evidence" else {}
     for name, table in tables.items():
         write_csv(table.reset_index(), folder / f"{name}.csv")
-    if arguments.json:
-        facts = {"ok": not result.problems, "problems": result.problems, "summary": result.summary()}
-        facts |= {name: records(table.reset_index()) for name, table in tables.items() if name != "pointwise"}
-        facts |= {"method": arguments.method, "seed": result.seed, "versions": current_versions()}
-        print(json.dumps(facts | {"report": str(folder / "report.html")}, indent=2))
-    else:
-        shown = result.filter(["elpd", "log_evidence", "elpd_diff", "log_bf", "dse", "weight"])
-        if classical:
-            shown = shown.join(classical.table[["C", "p_value", "CICc"]])
-        table_text = shown.to_string(float_format="{:.2f}".format, index_names=False)
-        print(table_text, result.summary(), f"Report: {folder / 'report.html'}", sep="\n\n")
-    return NOT_CONVERGED if result.problems else OK
+    facts: dict[str, Any] = {name: records(own.reset_index()) for name, own in tables.items() if name != "pointwise"}
+    facts |= {"method": arguments.method, "report": str(folder / "report.html")}
+    shown, summary = result.filter(["elpd", "log_evidence", "elpd_diff", "log_bf", "dse", "weight"]), result.summary()
+    if classical:
+        shown = shown.join(classical.table[["C", "p_value", "CICc"]])
+    text = shown.to_string(float_format="{:.2f}".format, index_names=False)
+    text += f"\n\n{wrapped(summary)}\n\nReport: {facts['report']}"
+    return finish(
+        arguments, text, facts, summary=summary, problems=result.problems, notes=result.notes, seed=result.seed
+    )
 
 
 def read_graphs(path: str) -> dict[str, nx.DiGraph]:

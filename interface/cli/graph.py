@@ -12,6 +12,7 @@ import networkx as nx
 
 from phylocause import graphs
 from phylocause.cli.main import OK
+from phylocause.cli.quoting import whole_graph
 from phylocause.data.files import decode, read_bytes
 from phylocause.graphs.causal.nodes import find_nodes, hidden_nodes
 from phylocause.graphs.causal.separators import TooManyAnswers
@@ -72,9 +73,7 @@ def _text_of(source: str) -> str:
 
 
 def _read_graph(source: str) -> nx.DiGraph:
-    if source.rstrip().endswith("-"):
-        raise InputError(f'The graph ends at "{source}". Put it in quotes, or the shell takes ">" to mean a file.')
-    return dag(_text_of(source))
+    return dag(_text_of(whole_graph(source)))
 
 
 def _ends(arguments: argparse.Namespace, graph: nx.DiGraph) -> list[str]:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from phylocause.cli.quoting import whole_graph
 from phylocause.data.bundled import EXAMPLES, example
 from phylocause.data.study import Study, read
 from phylocause.graphs.dags import dag
@@ -19,7 +20,19 @@ _TRUTH = {"yes": True, "true": True, "no": False, "false": False}
 
 
 def chosen_root(arguments: argparse.Namespace) -> Any:
-    return arguments.root[0] if arguments.root and len(arguments.root) == 1 else arguments.root
+    return _one_or_all(arguments.root)
+
+
+def _one_or_all(values: list[str] | None) -> Any:
+    return values[0] if values and len(values) == 1 else values or None
+
+
+def sampling_options(arguments: argparse.Namespace) -> dict[str, Any]:
+    """The keywords of `Model.fit`, checked before any work. The seed is chosen now, so that all steps share it."""
+    from phylocause.inference.settings import settings
+
+    options = {name: getattr(arguments, name) for name in ("draws", "chains", "cores", "seed", "max_thinning")}
+    return options | {"seed": settings(**options).seed, "progress": arguments.progress}
 
 
 def read_study(arguments: argparse.Namespace) -> tuple[Study, str | None]:
@@ -32,9 +45,8 @@ def read_study(arguments: argparse.Namespace) -> tuple[Study, str | None]:
         study = example(arguments.example)
         graph = arguments.tree or EXAMPLES[arguments.example.strip().lower()].graph
     elif arguments.table:
-        sheet = int(arguments.sheet) if re.fullmatch("[0-9]{1,2}", arguments.sheet or "") else arguments.sheet
-        options = {name: getattr(arguments, name) for name in ("species", "synonyms", "decimal")}
-        study = read(arguments.tree, arguments.table, sheet=sheet, root=chosen_root(arguments), **options)
+        options = {name: getattr(arguments, name) for name in ("species", "synonyms", "sheet", "decimal")}
+        study = read(arguments.tree, arguments.table, root=chosen_root(arguments), **options)
         graph = arguments.graph
     else:
         raise InputError(
@@ -45,18 +57,16 @@ def read_study(arguments: argparse.Namespace) -> tuple[Study, str | None]:
 
 def subset(arguments: argparse.Namespace, study: Study) -> Study:
     where: dict[str, list[str]] = {}
-    for column, value in _pairs("--where", arguments.where or []):
+    for column, value in pairs_of("--where", arguments.where):
         where.setdefault(column, []).append(value)
-    clade = arguments.clade[0] if arguments.clade and len(arguments.clade) == 1 else arguments.clade
+    clade = _one_or_all(arguments.clade)
     return study.subset(clade=clade, where=where or None) if clade or where else study
 
 
-def build_model(arguments: argparse.Namespace, study: Study, text: Any) -> "Model":
+def build_model(arguments: argparse.Namespace, study: Study, text: str) -> "Model":
     from phylocause.model import Model
 
-    if isinstance(text, str) and text.rstrip().endswith("-"):
-        raise InputError(f'The graph ends at "{text}". Put it in quotes, or the shell takes ">" to mean a file.')
-    graph = dag(text)
+    graph = dag(whole_graph(text))
     return Model(graph, study, **model_options(arguments, study, graph))
 
 
@@ -96,10 +106,10 @@ def _typed(option: str, value: str) -> Any:
 
 
 def read_priors(arguments: argparse.Namespace) -> dict[str, Any]:
-    return {key: _distribution(value) for key, value in _pairs("--prior", arguments.prior)}
+    return {key: _distribution(value) for key, value in pairs_of("--prior", arguments.prior)}
 
 
-def _pairs(flag: str, entries: list[str]) -> list[tuple[str, str]]:
+def pairs_of(flag: str, entries: list[str]) -> list[tuple[str, str]]:
     pairs = [entry.partition("=") for entry in entries]
     for key, equals, _ in pairs:
         if not equals:

@@ -1,4 +1,4 @@
-"""Fitting a model from the command line, and writing what it found."""
+"""What the commands write and print, and the codes with which they end."""
 
 import argparse
 import itertools
@@ -6,15 +6,18 @@ import json
 import shutil
 import textwrap
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from phylocause.cli.inputs import sampling_options
 from phylocause.cli.main import INTERRUPTED, NOT_CONVERGED, OK
 from phylocause.files import replacing, write_csv
 from phylocause.graphs.errors import ConvergenceWarning
+from phylocause.inference.diagnostics import INCOMPLETE
+from phylocause.result import current_versions
 
 # Every clade of a large tree, spelt out, would outgrow the data.
 _LEAST_PROBABILITY = 0.05
@@ -27,21 +30,17 @@ def fit_and_write(
     facts_of: Callable[[Any, Path], dict[str, Any]],
 ) -> int:
     """`run` takes the keywords of `Model.fit`. `facts_of` gives the rest of the JSON, and may write further files."""
-    from phylocause.inference.settings import settings
-
-    options = {name: getattr(arguments, name) for name in ("draws", "chains", "cores", "seed", "max_thinning")}
-    settings(**options)
-    folder = Path(arguments.out).expanduser() if arguments.out else new_folder()
+    options, folder = sampling_options(arguments), results_folder(arguments)
     # Claimed before sampling, so that a folder that cannot be written costs no time.
     with replacing(folder / "fit.nc") as scratch:
         scratch.touch()
-        fit = run(progress=arguments.progress, **options)
+        fit = run(**options)
         fit.save(scratch)
 
     warnings.simplefilter("ignore", ConvergenceWarning)  # it has been shown once
     events = fit.events()
     if fit.kind == "pooled":
-        tables_of, facts_of = _pooled_tables, lambda *_: {}
+        tables_of, facts_of = fit_tables, lambda *_: {}
     tables = tables_of(fit) | {"events": events[events["probability"] >= _LEAST_PROBABILITY]}
     for name, table in tables.items():
         write_csv(_with_clades(table, str), folder / f"{name}.csv")
@@ -49,25 +48,40 @@ def fit_and_write(
     checked, facts_of_checks = _check(fit, folder, getattr(arguments, "check", False))
     facts |= facts_of_checks
 
-    if arguments.json:
-        result = {"ok": fit.converged, "converged": fit.converged, "problems": fit.problems, "summary": fit.summary()}
-        result |= {name: records(table) for name, table in tables.items()}
-        result |= facts | {
-            "n_species": fit.study.n_species,
-            "notes": fit.notes,
-            "seed": fit.seed,
-            "versions": fit.versions,
-        }
-        print(json.dumps(result | {"report": str(report), "fit": str(folder / "fit.nc")}, indent=2))
-    else:
-        print(wrapped(fit.summary() + checked), f"\nReport: {report}", sep="\n")
-    return INTERRUPTED if fit.interrupted else OK if fit.converged else NOT_CONVERGED
+    facts |= {name: records(table) for name, table in tables.items()}
+    facts |= {"n_species": fit.study.n_species, "report": str(report), "fit": str(folder / "fit.nc")}
+    text = f"{wrapped(fit.summary())}{checked}\n\nReport: {report}"
+    return finish(arguments, text, facts, summary=fit.summary(), problems=fit.problems, notes=fit.notes, seed=fit.seed)
+
+
+def finish(
+    arguments: argparse.Namespace,
+    text: str,
+    facts: Mapping[str, Any],
+    *,
+    summary: str,
+    problems: Sequence[str],
+    notes: Sequence[str],
+    seed: int,
+) -> int:
+    """Print the text, or as JSON the facts beside those that every analysis has. Gives the exit code."""
+    shared = {"ok": not problems, "converged": not problems, "problems": problems, "summary": summary, "notes": notes}
+    shared |= {"seed": seed, "versions": current_versions()}
+    print(json.dumps({**shared, **facts}, indent=2) if arguments.json else text)
+    return INTERRUPTED if any(INCOMPLETE in problem for problem in problems) else NOT_CONVERGED if problems else OK
 
 
 def wrapped(text: str) -> str:
+    options: dict[str, Any] = {"break_on_hyphens": False, "break_long_words": False}
     width = min(shutil.get_terminal_size().columns, 110)
-    lines = (textwrap.fill(line, width, break_on_hyphens=False, break_long_words=False) for line in text.splitlines())
-    return "\n".join(lines)
+    return "\n".join(
+        textwrap.fill(line, width, subsequent_indent="  " * line.startswith("- "), **options)
+        for line in text.splitlines()
+    )
+
+
+def check_facts(checks: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: {"verdict": own.verdict, "summary": own.summary()} for name, own in checks.items()}
 
 
 def _check(fit: Any, folder: Path, is_wanted: bool) -> tuple[str, dict[str, Any]]:
@@ -79,20 +93,26 @@ def _check(fit: Any, folder: Path, is_wanted: bool) -> tuple[str, dict[str, Any]
     from phylocause.checks.run import check
 
     checks = check(fit)
-    found = {name: {"verdict": own.verdict, "summary": own.summary()} for name, own in checks.items()}
-    return f"\n\n{checks.summary()}\n\nChecks: {checks.report(path)}", {"checks": found, "checks_report": str(path)}
+    facts = {"checks": check_facts(checks), "checks_report": str(checks.report(path))}
+    return f"\n\n{wrapped(checks.summary())}\n\nChecks: {path}", facts
 
 
-def _pooled_tables(fit: Any) -> dict[str, pd.DataFrame]:
-    kind = fit._first.kind
+def fit_tables(fit: Any) -> dict[str, pd.DataFrame]:
+    """Of any fit of a graph, to one tree or to several."""
+    kind = fit._first.kind if fit.kind == "pooled" else fit.kind
     names = {"causal": ["contrasts"], "markov": ["rates", "changes"], "regimes": ["weights"]}[kind]
-    tables = {name: getattr(fit, name)() for name in ("effects", "tree_uncertainty", *names, "parameters")}
-    tables |= {} if kind == "regimes" else {"ordinary_effects": fit.effects(events=False)}
-    return {name: table.reset_index() for name, table in (tables | {"effects_by_tree": fit.by_tree()}).items()}
+    tables = {name: getattr(fit, name)() for name in ("effects", *names, "parameters")}
+    if kind != "regimes":
+        tables["ordinary_effects"] = fit.effects(events=False)
+    if fit.kind == "pooled":
+        tables |= {"tree_uncertainty": fit.tree_uncertainty(), "effects_by_tree": fit.by_tree()}
+    return {name: table.reset_index() for name, table in tables.items()}
 
 
-def new_folder() -> Path:
+def results_folder(arguments: argparse.Namespace) -> Path:
     """Earlier results are replaced only when the user names their folder."""
+    if arguments.out:
+        return Path(arguments.out).expanduser()
     names = itertools.chain(["phylocause-results"], (f"phylocause-results-{number}" for number in itertools.count(2)))
     return next(folder for folder in map(Path, names) if not folder.exists())
 

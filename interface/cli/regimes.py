@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from phylocause.cli.inputs import read_priors, read_study
-from phylocause.cli.outputs import fit_and_write
+from phylocause.cli.outputs import fit_and_write, fit_tables
 from phylocause.data.study import Study
 from phylocause.data.trees import read_regimes
 from phylocause.files import replacing
@@ -44,9 +44,7 @@ def _hypothesis(entry: str, study: Study, root_regime: str | None) -> tuple[str,
 
 
 def _tables(fit: Any) -> dict[str, pd.DataFrame]:
-    tables = {"weights": fit.weights().reset_index(), "effects": fit.effects().reset_index(), "origins": fit.origins()}
-    tables["parameters"] = fit.parameters().reset_index()
-    return tables | {"shift_sets": fit.shift_sets(), "explained_away": fit.explained_away()}
+    return fit_tables(fit) | {name: getattr(fit, name)() for name in ("origins", "shift_sets", "explained_away")}
 
 
 def _write_map(fit: Any, folder: Path) -> dict[str, Any]:

@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import textwrap
 import warnings
 from collections.abc import Callable
 from pathlib import Path
@@ -11,28 +10,31 @@ from typing import Any
 import pandas as pd
 
 import phylocause as pc
-from phylocause.cli.main import NOT_CONVERGED, OK
-from phylocause.cli.outputs import new_folder
+from phylocause.cli.inputs import chosen_root, sampling_options
+from phylocause.cli.outputs import finish, results_folder, wrapped
+from phylocause.cli.quoting import whole_graph
 from phylocause.data.shapes.alignment import Shapes
 from phylocause.files import write_csv
 from phylocause.graphs.errors import ConvergenceWarning, InputError, listing, warn
-from phylocause.inference.settings import settings
 from phylocause.report.page import Page, write_report
 from phylocause.report.parts import notes_section, software
 from phylocause.shapes.analysis import Analysis
 from phylocause.wording import listed_notes
 
 _NEEDS = dict.fromkeys(("mancova", "manova", "cva", "classify", "novelty", "trial", "stress", "select"), "group")
-_NEEDS |= {"kmult": "tree", "pgls": "tree", "fit": "graph", "graph": "tree", "traits": "tree", "new": "group"}
+_NEEDS |= {"kmult": "tree", "pgls": "tree", "fit": "graph", "new": "group"}
+_WITH_TREE = ("graph", "traits", "species", "synonyms", "root")
+_NEEDS |= dict.fromkeys(_WITH_TREE, "tree")
 
 
 def run(arguments: argparse.Namespace) -> int:
-    for name in (*(arguments.run or ()), *(flag for flag in ("graph", "traits", "new") if getattr(arguments, flag))):
+    for name in (*(arguments.run or ()), *(flag for flag in (*_WITH_TREE, "new") if getattr(arguments, flag))):
         if name in _NEEDS and not getattr(arguments, _NEEDS[name]):
             raise InputError(f"'{name}' needs --{_NEEDS[name]}.")
-    seed, shapes = settings(cores=arguments.cores, seed=arguments.seed).seed, _read(arguments)
+    sampling, shapes = sampling_options(arguments), _read(arguments)
+    seed = sampling["seed"]
     new = arguments.new and pc.read_landmarks(arguments.new, dimensions=arguments.dimensions)
-    jobs, skipped = _jobs(arguments, shapes, new, seed), []
+    jobs, skipped = _jobs(arguments, shapes, new, sampling), []
     results: dict[str, Analysis] = {"alignment": pc.shapes.overview(shapes, arguments.group)}
     for name in dict.fromkeys(arguments.run or _defaults(arguments, shapes)):
         try:
@@ -55,18 +57,14 @@ def run(arguments: argparse.Namespace) -> int:
     report = _write(arguments, shapes, results, tables, notes, seed)
     problems = [problem for result in results.values() for problem in result.problems]
     summaries = {name: " ".join([result.alarm, *result._sentences()]).strip() for name, result in results.items()}
-    if arguments.json:
-        found = {
-            name: json.loads(_flat(table).to_json(orient="records", double_precision=15))
-            for name, table in tables.items()
-        }
-        facts = {"ok": not problems, "problems": problems, "summaries": summaries, "tables": found, "notes": notes}
-        print(json.dumps(facts | {"seed": seed, "report": str(report)}, indent=2))
-    else:
-        parts = [f"{results[name].title}\n{textwrap.fill(text, 110)}" for name, text in summaries.items()]
-        parts += [tables["classify_new"].round(3).to_string(max_rows=30)] if "classify_new" in tables else []
-        print(*filter(None, [*parts, listed_notes(notes)]), f"Report: {report}", sep="\n\n")
-    return NOT_CONVERGED if problems else OK
+    found = {
+        name: json.loads(_flat(own).to_json(orient="records", double_precision=15)) for name, own in tables.items()
+    }
+    summary = "\n\n".join(f"{results[name].title}\n{text}" for name, text in summaries.items())
+    calls = tables["classify_new"].round(3).to_string(max_rows=30) if "classify_new" in tables else ""
+    text = "\n\n".join(filter(None, [wrapped(summary), calls, wrapped(listed_notes(notes)), f"Report: {report}"]))
+    facts = {"summaries": summaries, "tables": found, "report": str(report)}
+    return finish(arguments, text, facts, summary=summary, problems=problems, notes=notes, seed=seed)
 
 
 def _read(arguments: argparse.Namespace) -> Shapes:
@@ -96,13 +94,19 @@ def _defaults(arguments: argparse.Namespace, shapes: Shapes) -> list[str]:
     ]
 
 
-def _jobs(arguments: argparse.Namespace, shapes: Shapes, new: Any, seed: int) -> dict[str, Callable[[], Analysis]]:
+def _jobs(
+    arguments: argparse.Namespace, shapes: Shapes, new: Any, sampling: dict[str, Any]
+) -> dict[str, Callable[[], Analysis]]:
     own, group, formula = pc.shapes, arguments.group, arguments.formula or "log(size)"
-    shuffles = {"seed": seed, "permutations": 999 if arguments.permutations is None else arguments.permutations}
-    tests, folds = shuffles | {"pcs": arguments.pcs}, {"seed": seed, "cores": arguments.cores}
+    shuffles = {
+        "seed": sampling["seed"],
+        "permutations": 999 if arguments.permutations is None else arguments.permutations,
+    }
+    tests, folds = shuffles | {"pcs": arguments.pcs}, {name: sampling[name] for name in ("seed", "cores", "progress")}
     names = [name.strip() for name in (arguments.panel or "").split(",")]
     panel = {"panel": names if len(names) > 1 else names[0]} if arguments.panel else {}
-    study = arguments.tree and own.study(arguments.tree, shapes, arguments.traits)
+    matching = {"species": arguments.species, "synonyms": arguments.synonyms, "root": chosen_root(arguments)}
+    study = arguments.tree and own.study(arguments.tree, shapes, arguments.traits, **matching)
     compared = shapes
     if arguments.standardize:
         size = pd.to_numeric(arguments.standardize, errors="coerce")
@@ -111,7 +115,7 @@ def _jobs(arguments: argparse.Namespace, shapes: Shapes, new: Any, seed: int) ->
         "regression": lambda: own.regression(shapes, formula, **tests),
         "linearity": lambda: own.linearity(shapes, **shuffles),
         "mancova": lambda: own.mancova(shapes, group, **tests),
-        "allometry": lambda: own.allometry(shapes, group, seed=seed),
+        "allometry": lambda: own.allometry(shapes, group, **sampling),
         "manova": lambda: own.manova(compared, group, **tests),
         "cva": lambda: own.cva(compared, group, pcs=arguments.pcs),
         "classify": lambda: own.classify(shapes, group, **panel, **folds),
@@ -121,12 +125,12 @@ def _jobs(arguments: argparse.Namespace, shapes: Shapes, new: Any, seed: int) ->
         "select": lambda: own.select_landmarks(shapes, group, **folds),
         "kmult": lambda: own.kmult(study, **shuffles),
         "pgls": lambda: own.pgls(study, formula, **tests),
-        "fit": lambda: _model(arguments.graph, study).fit(**folds),
+        "fit": lambda: _model(arguments.graph, study).fit(**sampling),
     }
 
 
 def _model(graph: str, study: Any) -> Any:
-    if "shape" not in pc.dag(graph):
+    if "shape" not in pc.dag(whole_graph(graph)):
         raise InputError('The graph must name the shape, in quotes, as in --graph "diet -> shape".')
     return pc.Model(graph, study)
 
@@ -143,7 +147,7 @@ def _write(
     notes: list[str],
     seed: int,
 ) -> Path:
-    folder = Path(arguments.out).expanduser() if arguments.out else new_folder()
+    folder = results_folder(arguments)
     tables = tables | {"scores": results["alignment"].pca.scores, "aligned": shapes.to_frame()}
     inputs = [*arguments.files, arguments.table, arguments.traits, arguments.new, arguments.sliders]
     outputs = {(folder / name).resolve() for name in ("aligned.tps", *(f"{name}.csv" for name in tables))}

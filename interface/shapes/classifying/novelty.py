@@ -18,6 +18,7 @@ from phylocause.inference.settings import Settings
 from phylocause.models.checks.classifying.folds import specimen_folds
 from phylocause.models.shapes.classifying.detectors import DETECTORS, outlier_factors, read_detectors, scorer
 from phylocause.models.shapes.classifying.estimators import aligner_like
+from phylocause.progress import progress_bars
 from phylocause.shapes.analysis import Analysis, Figures, Seed, Tables
 from phylocause.shapes.classifying.panel import Labelled, fold_settings
 from phylocause.wording import joined
@@ -117,8 +118,20 @@ def _score(
     ]
 
 
+def _score_all(work: Any, tasks: Sequence[Any], chosen: Settings, progress: bool | None) -> list[list[pd.DataFrame]]:
+    with progress_bars(progress, "") as show:
+        return run_all(work, tasks, cores=chosen.cores, progress=show, stage="Folds")
+
+
 def novelty(
-    shapes: Any, group: str, new: Any = None, *, prior: float = PRIOR, seed: Seed = None, cores: int | None = None
+    shapes: Any,
+    group: str,
+    new: Any = None,
+    *,
+    prior: float = PRIOR,
+    cores: int | None = None,
+    seed: Seed = None,
+    progress: bool | None = None,
 ) -> Novelty:
     """The probability that each new specimen belongs to no known group, beside three detectors of outliers.
 
@@ -136,7 +149,7 @@ def novelty(
     fold, alone, points = specimen_folds(known.codes, rng), [np.zeros(0, int)], targets.raw.coordinates
     splits = [(fold != number, known.points[fold == number]) for number in np.unique(fold)]
     tasks = [(*split, alone, int(rng.integers(2**32))) for split in [(fold >= 0, points), *splits]]
-    [table], *held_out = run_all(functools.partial(_score, known, DETECTORS, prior), tasks, cores=chosen.cores)
+    [table], *held_out = _score_all(functools.partial(_score, known, DETECTORS, prior), tasks, chosen, progress)
     aligner = aligner_like(shapes).fit(known.points)
     table["lof_together"] = outlier_factors(aligner.transform(np.concatenate([known.points, points])))[len(fold) :]
     table.insert(0, "probability", expit(table["bayesian"]))
@@ -151,8 +164,9 @@ def novelty_trial(
     *,
     sizes: int | Sequence[int] = (1, 6, 15),
     detectors: str | Sequence[str] = DETECTORS,
-    seed: Seed = None,
     cores: int | None = None,
+    seed: Seed = None,
+    progress: bool | None = None,
 ) -> NoveltyTrial:
     """How well each detector would find each group if it were unknown.
 
@@ -179,7 +193,7 @@ def novelty_trial(
             cases.append(
                 [{"group": level, "size": size, "fold": number, "novel": is_novel[targets]} for size in possible]
             )
-    found = run_all(functools.partial(_score, known, names, PRIOR), tasks, cores=chosen.cores)
+    found = _score_all(functools.partial(_score, known, names, PRIOR), tasks, chosen, progress)
     pairs = (pair for own in zip(found, cases, strict=True) for pair in zip(*own, strict=True))
     scores = pd.concat([table.assign(**case)[case["size"] - 1 :] for table, case in pairs], ignore_index=True)
     by_fold = scores.groupby(["group", "size", "fold"]).apply(

@@ -13,10 +13,11 @@ from phylocause.classify.calls import likeliest
 from phylocause.classify.validation import CrossValidation, cross_validate
 from phylocause.data.shapes.alignment import Shapes, as_shapes
 from phylocause.graphs.errors import InputError, listing
-from phylocause.inference.settings import Settings, settings
+from phylocause.inference.settings import Progress, Settings, settings
 from phylocause.models.classify.baselines import class_probabilities, seeded_clone
 from phylocause.models.shapes.classifying.estimators import PANEL, Panel, pipeline, read_panel
 from phylocause.models.shapes.formulas import require_groups
+from phylocause.progress import progress_bars
 from phylocause.shapes.analysis import Analysis, Figures, Seed, Tables
 
 # Its time grows with the cube of the specimens.
@@ -55,12 +56,14 @@ class Labelled:
         truth, fold = (pd.Series(np.asarray(own)[back], index) for own in (self.groups, found.fold))
         return CrossValidation(probabilities, truth, fold, "specimen")
 
-    def compare(self, estimators: Mapping[str, Any], chosen: Settings) -> tuple[dict[str, CrossValidation], list[str]]:
+    def compare(
+        self, estimators: Mapping[str, Any], chosen: Settings, show: Progress | None = None
+    ) -> tuple[dict[str, CrossValidation], list[str]]:
         """One of our panel that cannot be fitted is left out, with a note."""
         from sklearn.exceptions import ConvergenceWarning
 
         results, notes = {}, []
-        for name, estimator in estimators.items():
+        for done, (name, estimator) in enumerate(estimators.items(), 1):
             if name == "gaussian_process" and len(self.rows) > _MOST_FOR_GAUSSIAN_PROCESS and len(estimators) > 1:
                 notes.append(f"With over {_MOST_FOR_GAUSSIAN_PROCESS} specimens, the Gaussian process was left out.")
                 continue
@@ -73,11 +76,13 @@ class Labelled:
                 if isinstance(error, InputError) or name not in PANEL[1:] or len(estimators) == 1:
                     raise
                 notes.append(f"'{name}' cannot be fitted to groups this small, and was left out ({error})")
+            if show:
+                show("Classifiers", done, len(estimators))
         return results, notes
 
 
 def fold_settings(cores: int | None, seed: Seed) -> Settings:
-    return settings(cores=cores or 1, chains=5, seed=seed)
+    return settings(cores=cores, chains=5, seed=seed)
 
 
 def score_table(results: Mapping[str, CrossValidation]) -> pd.DataFrame:
@@ -157,8 +162,9 @@ def classify(
     *,
     panel: Panel = "all",
     species: str | None = None,
-    seed: Seed = None,
     cores: int | None = None,
+    seed: Seed = None,
+    progress: bool | None = None,
 ) -> Classification:
     """Compare classifiers in five stratified folds. Alignment, sliding and components are learnt inside each.
 
@@ -175,7 +181,8 @@ def classify(
         before, shapes = shapes.table.columns, shapes.means(species)
         if group in before and group not in shapes.table:
             raise InputError(f"'{group}' varies within a level of '{species}'. Correct it, or leave out species=.")
-    results, notes = Labelled.of(shapes, group).compare(read_panel(panel), chosen)
+    with progress_bars(progress, "") as show:
+        results, notes = Labelled.of(shapes, group).compare(read_panel(panel), chosen, show)
     if not results:
         raise InputError(" ".join(notes))
     held_out, fold = {name: own.probabilities for name, own in results.items()}, next(iter(results.values())).fold

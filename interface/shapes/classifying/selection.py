@@ -14,6 +14,7 @@ from phylocause.inference.settings import Settings
 from phylocause.models.classify.baselines import seeded_clone
 from phylocause.models.shapes.classifying.estimators import Aligner, Panel, pipeline, read_panel
 from phylocause.models.shapes.classifying.genetic import LandmarkSelector
+from phylocause.progress import progress_bars
 from phylocause.shapes.analysis import Analysis, Figures, Seed, Tables
 from phylocause.shapes.classifying.panel import Labelled, fold_settings, score_table
 
@@ -61,8 +62,9 @@ def select_landmarks(
     classifier: Panel = "bayesian",
     population: int = 24,
     generations: int = 20,
-    seed: Seed = None,
     cores: int | None = None,
+    seed: Seed = None,
+    progress: bool | None = None,
 ) -> Selection:
     """Choose landmarks by a genetic algorithm, and score the whole procedure on specimens that it never saw."""
     if not all(isinstance(own, Integral) and own >= 2 for own in (population, generations)):
@@ -75,11 +77,15 @@ def select_landmarks(
     known, whole = Labelled.of(shapes, group), pipeline(shapes, name, estimator)
     selector = LandmarkSelector(population, generations, sliding=shapes.recipe.sliding, reflect=shapes.recipe.reflect)
     nested = make_pipeline(selector, Aligner(whole[0].pcs), estimator)
-    results = {"all points": known.validate(whole, chosen), "chosen points": known.validate(nested, chosen)}
-    runs = {
-        f"search {number + 1}": seeded_clone(selector, chosen.seed + number).fit(known.points, known.codes).chosen_
-        for number in range(_REPEATS)
-    }
+    results, runs = {}, {}
+    with progress_bars(progress, "") as show:
+        for name, steps in {"all points": whole, "chosen points": nested}.items():
+            results[name] = known.validate(steps, chosen)
+            show("Validating", len(results), 2)
+        for number in range(_REPEATS):
+            search = seeded_clone(selector, chosen.seed + number).fit(known.points, known.codes)
+            runs[f"search {number + 1}"] = search.chosen_
+            show("Searching", len(runs), _REPEATS)
     index = pd.Index(np.arange(len(shapes.consensus)) + 1, name="point")
     return Selection(
         SelectionRecord(shapes, chosen, pd.DataFrame(runs, index), score_table(results).rename_axis("points"))

@@ -17,6 +17,7 @@ from phylocause.graphs.errors import InputError, InputWarning, listing
 from phylocause.inference.settings import Settings
 from phylocause.models.shapes.classifying.estimators import Panel, read_panel
 from phylocause.models.shapes.classifying.hulls import hull_accuracy
+from phylocause.progress import progress_bars
 from phylocause.shapes.analysis import Analysis, Figures, Seed, Tables
 from phylocause.shapes.classifying.panel import Labelled, fold_settings
 
@@ -128,8 +129,9 @@ def stress(
     *,
     pcs: int = 3,
     panel: Panel = "quick",
-    seed: Seed = None,
     cores: int | None = None,
+    seed: Seed = None,
+    progress: bool | None = None,
 ) -> Stress:
     """Read every pair of the first `pcs` components before and after removals, beside classifiers.
 
@@ -152,11 +154,15 @@ def stress(
     }
     labels = shapes.groups(group).dropna()
     pairs, nearest, accuracies, scores, notes = {}, {}, {}, {}, []
-    for case, removal in cases.items():
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", InputWarning)  # the whole sample has been screened
-            own = _without(shapes, group, removal)
-        results, remarks = Labelled.of(own, group).compare(estimators, chosen)
+    compared = {}
+    with progress_bars(progress, "") as show:
+        for case, removal in cases.items():
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore", InputWarning)  # the whole sample has been screened
+                own = _without(shapes, group, removal)
+            compared[case] = own, Labelled.of(own, group).compare(estimators, chosen)
+            show("Cases", len(compared), len(cases))
+    for case, (own, (results, remarks)) in compared.items():
         notes += [f"In the case '{case}', {remark}" for remark in remarks]
         accuracies[case], pca, groups = (
             {name: result.accuracy for name, result in results.items()},

@@ -1,7 +1,10 @@
-"""The arguments of `phylocause graph`, apart from the command so that help imports nothing heavy."""
+"""The arguments of `phylocause graph`."""
 
-import argparse
 from typing import Any
+
+from phylocause.cli.arguments.shared import (
+    add_command,
+)
 
 _PURPOSE = "Ask what a causal graph implies and which analysis it calls for, with no data."
 _EXAMPLES = """examples:
@@ -12,11 +15,9 @@ _EXAMPLES = """examples:
 """
 
 
-def add_graph_command(commands: Any) -> None:
-    raw = argparse.RawDescriptionHelpFormatter
-    parser = commands.add_parser("graph", help=_PURPOSE, description=_PURPOSE, epilog=_EXAMPLES, formatter_class=raw)
+def add_graph(commands: Any) -> None:
+    parser = add_command(commands, "graph", _PURPOSE, _EXAMPLES)
     parser.add_argument("graph", metavar="GRAPH", help="arrows, formulas, dagitty text or DOT, or a file of them")
-    parser.add_argument("--json", action="store_true", help="print the result as JSON")
     parser.add_argument("--compare", metavar="GRAPH", help="say whether this graph is Markov equivalent")
     parser.add_argument("--limit", type=int, metavar="N", help="raise or lower the most answers in any one list")
 

@@ -1,7 +1,13 @@
-"""The arguments of `phylocause compare`, apart from the command so that help imports nothing heavy."""
+"""The arguments of `phylocause compare`."""
 
-import argparse
-from collections.abc import Callable
+from typing import Any
+
+from phylocause.cli.arguments.shared import (
+    add_command,
+    add_model,
+    add_running,
+    add_study,
+)
 
 _PURPOSE = "Weigh several causal graphs of the same data, and write a report."
 _EXAMPLES = """examples:
@@ -14,8 +20,10 @@ GRAPHS is a file with a name, a colon and a graph on each line. An indented line
 """
 
 
-def add_compare_command(command: Callable[[str, str, str], argparse.ArgumentParser]) -> argparse.ArgumentParser:
-    parser = command("compare", _PURPOSE, _EXAMPLES)
+def add_compare(commands: Any) -> None:
+    parser = add_command(commands, "compare", _PURPOSE, _EXAMPLES)
+    add_study(parser, "GRAPHS", "a file of named graphs")
+    add_model(parser)
     group = parser.add_argument_group("comparing")
     group.add_argument(
         "--method",
@@ -27,4 +35,4 @@ def add_compare_command(command: Callable[[str, str, str], argparse.ArgumentPars
     group.add_argument(
         "--max-refits", type=int, default=10, metavar="N", help="for each fit, where importance sampling fails (10)"
     )
-    return parser
+    add_running(parser)

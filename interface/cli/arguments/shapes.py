@@ -1,7 +1,13 @@
 """The arguments of `phylocause shapes`."""
 
-import argparse
 from typing import Any
+
+from phylocause.cli.arguments.shared import (
+    add_command,
+    add_matching,
+    add_running,
+    add_sheet,
+)
 
 ANALYSES = (
     "regression",
@@ -30,15 +36,8 @@ without a group; with --tree kmult, and with --graph its fit.
 """
 
 
-def add_shapes_command(commands: Any) -> None:
-    purpose = "Align landmarks, and analyse or classify their shapes."
-    parser = commands.add_parser(
-        "shapes",
-        help=purpose,
-        description=purpose,
-        epilog=_EXAMPLES,
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-    )
+def add_shapes(commands: Any) -> None:
+    parser = add_command(commands, "shapes", "Align landmarks, and analyse or classify their shapes.", _EXAMPLES)
     parser.add_argument(
         "files", nargs="*", metavar="LANDMARKS", help="TPS, NTS, Morphologika, Slicer or table files, or a folder"
     )
@@ -57,16 +56,12 @@ def add_shapes_command(commands: Any) -> None:
         ("--sliders", "FILE", "a table of three columns: before, slider, after"),
         ("--standardize", "SIZE", "compare groups at this centroid size, or at each one's smallest, mean or largest"),
         ("--panel", "NAMES", "classifiers: all (default), quick, or names between commas"),
-        ("--sheet", "NAME", "a workbook's sheet"),
-        ("--out", "DIR", "the folder for results (default: a new phylocause-results)"),
     ):
         parser.add_argument(flag, metavar=metavar, help=text)
     for flag, text in (
         ("--dimensions", "2 or 3, for a file that does not say"),
         ("--pcs", "principal components for Wilks's lambda and CVA (default: all, given enough specimens)"),
         ("--permutations", "default: 999"),
-        ("--cores", "for folds and chains"),
-        ("--seed", "default: random, and reported"),
     ):
         parser.add_argument(flag, type=int, metavar="N", help=text)
     for flag, text in (
@@ -74,6 +69,8 @@ def add_shapes_command(commands: Any) -> None:
         ("--reflect", "flip specimens that are mirror images of the rest"),
         ("--no-recenter", "slide as geomorph does, without centring and scaling again"),
         ("--save", "also save each result, for pc.load"),
-        ("--json", "print the results as JSON"),
     ):
         parser.add_argument(flag, action="store_true", help=text)
+    add_sheet(parser)
+    add_matching(parser.add_argument_group("with --tree"))
+    add_running(parser)

@@ -1,7 +1,12 @@
-"""The arguments of `phylocause classify`, apart from the command so that help imports nothing heavy."""
+"""The arguments of `phylocause classify`."""
 
-import argparse
-from collections.abc import Callable
+from typing import Any
+
+from phylocause.cli.arguments.shared import (
+    add_command,
+    add_running,
+    add_study,
+)
 
 _PURPOSE = "Classify the species whose label is empty, and say how far to trust that."
 _EXAMPLES = """examples:
@@ -12,8 +17,9 @@ _EXAMPLES = """examples:
 """
 
 
-def add_classify_command(command: Callable[[str, str, str], argparse.ArgumentParser]) -> argparse.ArgumentParser:
-    parser = command("classify", _PURPOSE, _EXAMPLES)
+def add_classify(commands: Any) -> None:
+    parser = add_command(commands, "classify", _PURPOSE, _EXAMPLES)
+    add_study(parser, "LABEL", "the column of classes, empty for the species to classify")
     parser.add_argument("features", nargs="*", metavar="FEATURE", help='a continuous column, or such as "log(mass)"')
     group = parser.add_argument_group("model")
     group.add_argument("--method", choices=("bayes", "pfda", "lda", "qda"), default="bayes", help="default: bayes")
@@ -36,4 +42,4 @@ def add_classify_command(command: Callable[[str, str, str], argparse.ArgumentPar
     group.add_argument("--group", metavar="COLUMN", help="two values that may bias the sample (default: extinct tips)")
     group.add_argument("--drop", action="append", default=[], metavar="COLUMN=VALUE", help="a group to train without")
     group.add_argument("--confounder", action="append", default=[], metavar="COLUMN", help="such as body size")
-    return parser
+    add_running(parser)

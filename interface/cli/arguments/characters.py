@@ -1,7 +1,12 @@
-"""The arguments of `phylocause characters`, apart from the command so that help imports nothing heavy."""
+"""The arguments of `phylocause characters`."""
 
-import argparse
 from typing import Any
+
+from phylocause.cli.arguments.shared import (
+    add_command,
+    add_running,
+    add_sheet,
+)
 
 _PURPOSE = "Cluster taxa by their characters, test the clusters against one tree, and place a taxon."
 _EXAMPLES = """examples:
@@ -13,7 +18,6 @@ A cluster is a group of similar taxa. It is no evidence of separate ancestry.
 """
 _GROUPS: dict[str, list[tuple[str, Any, str, str]]] = {
     "reading and filtering (by default nothing is removed)": [
-        ("--sheet", str, "NAME", "a workbook's sheet, by name or number"),
         ("--block", int, "N", "which of a NEXUS file's several matrices"),
         ("--without", list, "TAXON", "leave this taxon out"),
         ("--taxon-limit", float, "SHARE", "the largest share of a taxon's cells that may be missing"),
@@ -36,21 +40,14 @@ _GROUPS: dict[str, list[tuple[str, Any, str, str]]] = {
         ("--resamples", int, "N", "of the characters (default: 200)"),
         ("--place", list, "TAXON", "find where this taxon attaches"),
         ("--clade", list, "NAME[=TIP,TIP]", "sum a placement over the clade with this label, or that these tips span"),
-        ("--cores", int, "N", "default: all"),
-        ("--seed", int, "N", "default: random, and reported"),
     ],
 }
 
 
-def add_characters_command(commands: Any) -> None:
-    raw = argparse.RawDescriptionHelpFormatter
-    parser = commands.add_parser(
-        "characters", help=_PURPOSE, description=_PURPOSE, epilog=_EXAMPLES, formatter_class=raw
-    )
+def add_characters(commands: Any) -> None:
+    parser = add_command(commands, "characters", _PURPOSE, _EXAMPLES)
     parser.add_argument("matrices", nargs="+", metavar="MATRIX", help="NEXUS, TNT or a table; several give a network")
-    parser.add_argument("--out", metavar="DIR", help="the folder for results (default: a new phylocause-results)")
-    parser.add_argument("--json", action="store_true", help="print the result as JSON")
-    parser.add_argument("--progress", action=argparse.BooleanOptionalAction, help="bars (default: in a terminal)")
+    add_sheet(parser)
     for title, flags in _GROUPS.items():
         group = parser.add_argument_group(title)
         for flag, kind, metavar, text in flags:
@@ -60,3 +57,4 @@ def add_characters_command(commands: Any) -> None:
                 group.add_argument(flag, action="append", default=[], metavar=metavar, help=f"{text} (repeat)")
             else:
                 group.add_argument(flag, type=kind, metavar=metavar, help=text)
+    add_running(parser, has_chains=False)

@@ -1,0 +1,1 @@
+"""The commands' arguments, apart from the commands so that help imports nothing heavy."""
