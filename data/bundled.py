@@ -59,7 +59,7 @@ EXAMPLES: Mapping[str, Example] = MappingProxyType(
 
 
 def example(name: str) -> Study:
-    """One of the real studies in `EXAMPLES`."""
+    """A bundled study: "mammals", "primates", "sunfish", "anoles", "bonyfish" or "turtles"."""
     key = str(name).strip().lower()
     if key not in EXAMPLES:
         raise InputError(f"There is no example '{name}'.{suggestion(key, EXAMPLES)} Choose {listing(EXAMPLES, 20)}.")

@@ -34,6 +34,7 @@ def date_tree(
         ranges: A row for each tip. A living species has 0 in both columns.
         first: The column of oldest ages.
         last: The column of youngest ages.
+        count: The number of trees.
         min_branch: No branch is shorter.
         node_minima: From tips that span a clade to the least age of their common ancestor. Without these, a split
             among living species alone is only as old as `min_branch` makes it.

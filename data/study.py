@@ -41,6 +41,8 @@ def read(
 
     `sheet` is a sheet's name, or its number from 1. The other options are those of `Study`.
     """
+    if isinstance(table_path, pd.DataFrame):
+        raise InputError("pc.read takes two files. For a DataFrame, use pc.Study(pc.read_trees(path), frame).")
     trees = read_trees(tree_path)
     tips = trees[0].tips
     pairs = read_synonyms(synonyms, TipFinder(tips).knows)

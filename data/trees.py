@@ -53,7 +53,10 @@ def _doubts_about_root(tree: Tree) -> list[str]:
 
 
 def read_regimes(path: FilePath, *, root_regime: str | None = None) -> RegimeMap:
-    """The one painted tree in a SIMMAP file."""
+    """The one painted tree in a SIMMAP file.
+
+    Give `root_regime` where the branches at the root start in different regimes.
+    """
     trees = read_trees(path)
     try:
         if len(trees) > 1:

@@ -3,6 +3,7 @@
 import difflib
 import warnings
 from collections.abc import Iterable
+from numbers import Integral
 from pathlib import Path
 
 # The package's frames are skipped so that a warning points at the user's own line.
@@ -23,6 +24,12 @@ class ConvergenceWarning(UserWarning):
 
 def warn(message: str, category: type[Warning] = InputWarning) -> None:
     warnings.warn(message, category, skip_file_prefixes=_PACKAGE)
+
+
+def check_count(name: str, count: object, least: int, most: int = 1_000_000) -> int:
+    if not isinstance(count, Integral) or not least <= int(count) <= most:
+        raise InputError(f"`{name}` must be a whole number from {least:,} to {most:,}, not {count!r}.")
+    return int(count)
 
 
 def listing(names: Iterable[object], most: int = 5) -> str:

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from phylocause.graphs.errors import InputError
+
 MOST_R_HAT = 1.01
 LEAST_ESS = 400
 INCOMPLETE = "it was interrupted, and its draws are incomplete"
@@ -67,7 +69,12 @@ def diagnose_draws(draws: Mapping[str, np.ndarray], divergences: int = 0) -> Dia
 
 
 def diagnose(idata: Any, var_names: list[str] | None = None) -> Diagnostics:
-    """Apply the checks that every fit gets to any ArviZ DataTree, such as the result of `pm.sample`."""
+    """Apply the checks that every fit gets to any ArviZ DataTree, such as the result of `pm.sample`.
+
+    `var_names` chooses the variables. By default, all are checked but arrays of whole numbers.
+    """
+    if not hasattr(idata, "posterior"):
+        raise InputError(f"Expected draws with a posterior, not {type(idata).__name__}. For a fit, pass fit.idata.")
     draws = {}
     for name in var_names or idata.posterior.data_vars:
         variable = idata.posterior[name].transpose(..., "chain", "draw")

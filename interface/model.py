@@ -1,7 +1,7 @@
 """A causal graph on a study, before anything is sampled."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, update_wrapper
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, Self
 
@@ -124,6 +124,8 @@ class Model:
             self._spec = specify(graph, study, priors)
         for note in self._spec.notes:
             warn(note)
+
+    update_wrapper(__new__, __init__, assigned=())  # so that help and completion show the keywords
 
     @classmethod
     def _of(cls, spec: AnySpec) -> Self:

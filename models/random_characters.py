@@ -15,7 +15,7 @@ from phylocause.inference.parsimony import parsimony
 from phylocause.models.markov.given_rates import read_rates
 from phylocause.models.markov.states import joint_space
 from phylocause.models.markov.structures import total_length
-from phylocause.models.random_trees import Seed, yule
+from phylocause.models.random_trees import Seed, as_tree
 from phylocause.models.variables import Factor
 
 type Tips = str | Iterable[str] | None
@@ -24,13 +24,15 @@ _FLIP = 1 - np.eye(2)
 _MOST_TRIES = 1000
 
 
-def markov(tree: Tree, rates: pd.DataFrame, *, root: Any = "equal", trait: str = "trait", seed: Seed = None) -> Study:
+def markov(
+    tree: Tree | int, rates: pd.DataFrame, *, root: Any = "equal", trait: str = "trait", seed: Seed = None
+) -> Study:
     """Evolve one discrete trait. `rates` and `root` are as in `pc.mk_loglik`, but a "fitzjohn" root needs data."""
     if isinstance(root, str) and root.strip().lower() == "fitzjohn":
         raise InputError("A 'fitzjohn' root depends on the data, so it cannot make them. Choose another.")
-    (states, matrix), layout = read_rates(rates), lay_out(tree)
+    (states, matrix), (layout, rng) = read_rates(rates), _start(tree, seed)
     labels = tuple(map(cell_text, states))
-    drawn = _evolve(layout, labels, matrix * layout.height, root, np.random.default_rng(seed))
+    drawn = _evolve(layout, labels, matrix * layout.height, root, rng)
     return _study(layout, **{trait: np.array(labels)[drawn]})
 
 
@@ -116,7 +118,7 @@ def origins(
 
 def _start(tree: Tree | int, seed: Seed) -> tuple[Layout, np.random.Generator]:
     rng = np.random.default_rng(seed)
-    return lay_out(tree if isinstance(tree, Tree) else yule(tree, seed=rng)), rng
+    return lay_out(as_tree(tree, rng)), rng
 
 
 def _clade(layout: Layout, clade: Tips, rng: np.random.Generator) -> int:

@@ -16,7 +16,7 @@ from phylocause.graphs.tree import Tree
 from phylocause.inference.gaussian.passes import draw_states, new_traits
 from phylocause.models.design import expand
 from phylocause.models.processes import TAIL_DEGREES, find_process, set_process
-from phylocause.models.random_trees import star, yule
+from phylocause.models.random_trees import as_tree, star, yule
 from phylocause.models.regimes.painting import ByRegime, align, by_regime, new_segments, regime_rates, set_painted
 from phylocause.models.variables import read_variable
 
@@ -25,7 +25,7 @@ type Jump = tuple[str | Iterable[str], Mapping[str, float]]
 
 
 def traits(
-    tree: Tree,
+    tree: Tree | int,
     graph: str | nx.DiGraph,
     effects: Mapping[str, float] | None = None,
     *,
@@ -43,6 +43,7 @@ def traits(
     """Evolve every trait of a graph on a tree.
 
     Args:
+        tree: A tree, or the number of tips of a new Yule tree.
         effects: Slopes, keyed as in `fit.effects()`. An arrow that is left out has none.
         process: With `sigma` and the shapes, as in `PhyloNormal`: one value, or a value for each trait.
         jumps: Events that you place, each as (tips that span a clade, {trait: size of its jump}).
@@ -50,7 +51,9 @@ def traits(
         jump_ratio: The variance of their jumps, over `sigma**2 * tree.height`.
         given: Columns that are taken as they are, such as factors, indexed by tip.
     """
-    rng, layout, graph = np.random.default_rng(seed), lay_out(tree), dag(graph)
+    rng = np.random.default_rng(seed)
+    tree = as_tree(tree, rng)
+    layout, graph = lay_out(tree), dag(graph)
     unused = {"".join(key.split()): value for key, value in (effects or {}).items()}
     frame = pd.DataFrame(index=pd.Index(layout.tips, name="species")) if given is None else given.loc[list(layout.tips)]
     lineage = new_traits(layout.branches)

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from phylocause.graphs.errors import InputError
+from phylocause.graphs.errors import InputError, check_count
 from phylocause.graphs.tree import Tree
 
 Seed = int | np.random.Generator | None
@@ -20,6 +20,13 @@ def star(n_tips: int, *, height: float = 1.0) -> Tree:
 def yule(n_tips: int, *, height: float | None = 1.0, seed: Seed = None) -> Tree:
     """A pure-birth tree, scaled to `height`. With `height=None` the birth rate is 1."""
     return birth_death(n_tips, birth=1.0, death=0.0, height=height, seed=seed)
+
+
+def as_tree(tree: Tree | int, rng: np.random.Generator) -> Tree:
+    """Simulators take a tree, or the number of tips of a new Yule tree."""
+    if not isinstance(tree, Tree | int | np.integer):
+        raise InputError(f"Expected a Tree or a number of tips, not {type(tree).__name__}. A study has study.tree.")
+    return tree if isinstance(tree, Tree) else yule(tree, seed=rng)
 
 
 def birth_death(
@@ -46,8 +53,7 @@ def birth_death(
 
 
 def _check(n_tips: int, height: float | None) -> None:
-    if not isinstance(n_tips, int | np.integer) or not 2 <= n_tips <= MAX_LINEAGES:
-        raise InputError(f"n_tips must be a whole number from 2 to {MAX_LINEAGES:,}, not {n_tips!r}.")
+    check_count("n_tips", n_tips, 2, MAX_LINEAGES)
     if height is not None and not 0 < height < math.inf:
         raise InputError(f"height must be a positive number, not {height!r}.")
 

@@ -20,6 +20,9 @@ class Verdict(StrEnum):
     UNCONVERGED = "unconverged"
 
 
+BEST_FIRST = (Verdict.REPLICATED, Verdict.UNTESTED, Verdict.SINGULAR, Verdict.UNSUPPORTED, Verdict.UNCONVERGED)
+
+
 class Reason(StrEnum):
     INTERVAL = "interval"
     FEW_CHANGES = "few changes"

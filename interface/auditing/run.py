@@ -10,7 +10,7 @@ from phylocause.auditing.case import Case, Finding, Skipped
 from phylocause.checks.record import AUDIT, Check, Checks
 from phylocause.classify.sentences import subject
 from phylocause.classify.validation import fitted, seed_for
-from phylocause.graphs.errors import InputError, listing, suggestion
+from phylocause.graphs.errors import InputError, check_count, listing, suggestion
 from phylocause.inference.settings import settings
 from phylocause.models.classify.spec import as_names
 from phylocause.models.variables import find_source
@@ -74,7 +74,8 @@ def audit(
         confounders: Columns that may explain the classes. By default the covariates, or a feature named as a size.
         seed: By default, that of a Bayesian fit.
 
-    `draws`, `chains` and `max_thinning` are for a classifier that is not yet fitted.
+    `cores` and `progress` are as in `Model.fit`. `draws`, `chains` and `max_thinning` are for a classifier that is
+    not yet fitted.
     """
     names = list(CHECKS) if which is None else as_names(which)  # type: ignore[arg-type]
     for name in names:
@@ -85,8 +86,7 @@ def audit(
     shares = [accuracy, *(error.values() if isinstance(error, Mapping) else [] if error is None else [error])]
     if not all(isinstance(share, float | np.floating) and 0 < share < 1 for share in shares):
         raise InputError("`accuracy` and `error` are shares between 0 and 1, such as 0.1 for 10%.")
-    if not isinstance(resamples, int | np.integer) or not _FEWEST_RESAMPLES <= resamples <= _MOST_RESAMPLES:
-        raise InputError(f"`resamples` is a whole number from {_FEWEST_RESAMPLES} to {_MOST_RESAMPLES:,}.")
+    check_count("resamples", resamples, _FEWEST_RESAMPLES, _MOST_RESAMPLES)
     if drop is not None and not isinstance(drop, Mapping):
         raise InputError("`drop` names each group, as in drop={'whales': ['Orcinus_orca', 'Basilosaurus']}.")
     chosen = settings(draws, chains, cores, seed_for(model, seed), max_thinning)

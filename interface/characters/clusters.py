@@ -14,10 +14,10 @@ from phylocause.data.characters.distances import by_taxon
 from phylocause.data.characters.filters import Limits, removals
 from phylocause.data.characters.matrix import CharacterMatrix
 from phylocause.data.characters.reading import MatrixLike, read_characters
-from phylocause.graphs.errors import InputError, warn
+from phylocause.graphs.errors import InputError, check_count, warn
 from phylocause.inference.settings import Settings, settings
 from phylocause.models.characters import resampling, scaling
-from phylocause.models.characters.partitions import Recipe, check_count, silhouettes
+from phylocause.models.characters.partitions import Recipe, silhouettes
 from phylocause.models.characters.pipeline import Clustering, Spec, cluster, prepare
 from phylocause.models.characters.resampling import Stability
 from phylocause.progress import progress_bars

@@ -56,6 +56,8 @@ def place_taxon(
         clusters: More groups: the result of `pc.cluster_taxa`, or a mapping from taxon to cluster.
         estimate_lengths: Fit the tree's branch lengths to the characters, as is done when it has none.
         taxon_limit: Leave out of the reference any taxon with a larger share of missing cells.
+
+    The other keywords are those of `Model.fit`. `draws` and `chains` only set the size of `.idata`.
     """
     matrix, chosen, notes = read_characters(matrix), settings(draws, chains, cores, seed), []
     if matrix.origin:

@@ -116,14 +116,20 @@ class FlexibleFit(DiscriminantFit):
 def lda(
     study: Data, label: str, features: Features, *, class_prior: ClassPrior = "frequencies", divisor: str = "moment"
 ) -> DiscriminantFit:
-    """Linear discriminant analysis, which ignores the tree. The scatter is over n - classes, or for "mle" over n."""
+    """Linear discriminant analysis, which ignores the tree. The scatter is over n - classes, or for "mle" over n.
+
+    `divisor` is "moment" or "mle", and the other arguments are as in `pc.classifier`.
+    """
     return _gaussian("LDA", study, label, features, class_prior, divisor)
 
 
 def qda(
     study: Data, label: str, features: Features, *, class_prior: ClassPrior = "frequencies", divisor: str = "moment"
 ) -> DiscriminantFit:
-    """Quadratic discriminant analysis. Each class's scatter is over its n - 1, or for "mle" over its n."""
+    """Quadratic discriminant analysis. Each class's scatter is over its n - 1, or for "mle" over its n.
+
+    `divisor` is "moment" or "mle", and the other arguments are as in `pc.classifier`.
+    """
     return _gaussian("QDA", study, label, features, class_prior, divisor)
 
 

@@ -102,8 +102,7 @@ def fit_tables(fit: Any) -> dict[str, pd.DataFrame]:
     kind = fit._first.kind if fit.kind == "pooled" else fit.kind
     names = {"causal": ["contrasts"], "markov": ["rates", "changes"], "regimes": ["weights"]}[kind]
     tables = {name: getattr(fit, name)() for name in ("effects", *names, "parameters")}
-    if kind != "regimes":
-        tables["ordinary_effects"] = fit.effects(events=False)
+    tables["ordinary_effects"] = fit.effects(events=False)
     if fit.kind == "pooled":
         tables |= {"tree_uncertainty": fit.tree_uncertainty(), "effects_by_tree": fit.by_tree()}
     return {name: table.reset_index() for name, table in tables.items()}

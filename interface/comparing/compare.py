@@ -4,7 +4,6 @@ import dataclasses
 import re
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
-from numbers import Integral
 from typing import Any
 
 import networkx as nx
@@ -14,7 +13,7 @@ from phylocause.comparing.table import Comparison
 from phylocause.data.study import Study
 from phylocause.graphs.causal.nodes import find_nodes
 from phylocause.graphs.dags import dag
-from phylocause.graphs.errors import InputError, listing, warn
+from phylocause.graphs.errors import InputError, check_count, listing, warn
 from phylocause.inference.evidence import Estimate, mixture
 from phylocause.inference.settings import Settings, settings
 from phylocause.model import Model
@@ -68,8 +67,7 @@ def compare(
         raise InputError(f"There is no method {method!r}. Choose from {listing(WEIGHT_KINDS)}.")
     if not isinstance(models, Mapping) or len({str(name) for name in models}) < max(len(models), 2):
         raise InputError("Give at least two models with different names, as in {'direct': fit, 'indirect': other}.")
-    if not isinstance(max_refits, Integral) or max_refits < 0:
-        raise InputError(f"`max_refits` must be a whole number of at least 0, not {max_refits!r}.")
+    check_count("max_refits", max_refits, 0)
     named = {str(name): model for name, model in models.items()}
     results = {name: model for name, model in named.items() if isinstance(model, Result)}
     seed = next((result.seed for result in results.values()), None) if seed is None else seed

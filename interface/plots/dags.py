@@ -15,7 +15,7 @@ MOST_DRAWN = 150
 
 
 def plot_dag(dag: str | nx.DiGraph, *, ax: Axes | None = None) -> Figure:
-    """Draw a graph, or the result of `pc.graphs.unroll`, with latent nodes dashed."""
+    """Draw a graph, or the result of `pc.graphs.unroll`, with latent nodes dashed, on any given `ax`."""
     from matplotlib import pyplot
 
     return dag_figure(dag, pyplot.figure, ax)

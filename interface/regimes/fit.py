@@ -111,9 +111,12 @@ class RegimeFit(Result[RegimeRecord]):
         """For each regime: its species, its origins (a mean, if histories are sampled), and its least changes."""
         return self._flagged(self._record.origin_table())
 
-    def effects(self) -> pd.DataFrame:
-        """The difference in the optimum between each pair of a hypothesis's regimes, and each covariate's slope."""
-        return self._flagged(self._record.effect_table())
+    def effects(self, events: bool = True) -> pd.DataFrame:
+        """The difference in the optimum between each pair of a hypothesis's regimes, and each covariate's slope.
+
+        `events=False` gives the ordinary analysis, without free shifts, beside the same verdicts.
+        """
+        return self._flagged(self._record.effect_table(events))
 
     def parameters(self) -> pd.DataFrame:
         """Every parameter, the half-life and the stationary variance, with diagnostics."""

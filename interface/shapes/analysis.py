@@ -9,9 +9,8 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from phylocause.graphs.errors import InputError
+from phylocause.graphs.errors import InputError, check_count
 from phylocause.inference.settings import settings
-from phylocause.models.shapes.classical.least_squares import resamples
 from phylocause.models.shapes.classical.regression import Resampling
 from phylocause.report.page import Block, Page, Paragraph, Picture, Table
 from phylocause.report.parts import notes_section, software
@@ -32,7 +31,8 @@ _MOST_ROWS = 200
 
 
 def resampling(permutations: int, bootstrap: int, seed: Seed) -> Resampling:
-    return Resampling(resamples(permutations, "permutations"), resamples(bootstrap, "bootstrap"), settings(seed=seed))
+    counts = check_count("permutations", permutations, 0), check_count("bootstrap", bootstrap, 0)
+    return Resampling(*counts, settings(seed=seed))
 
 
 def p_text(p: float) -> str:

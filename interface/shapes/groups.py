@@ -87,7 +87,10 @@ class Cva(Analysis):
 def manova(
     shapes: Any, group: str, *, pcs: int | None = None, permutations: int = 999, bootstrap: int = 999, seed: Seed = None
 ) -> Manova:
-    """Whether groups differ in mean shape, and which pairs do. For two groups, this is Hotelling's test."""
+    """Whether groups differ in mean shape, and which pairs do. For two groups, this is Hotelling's test.
+
+    The keywords are as in `pc.shapes.regression`.
+    """
     return Manova(compare_means(shapes, group, pcs, resampling(permutations, bootstrap, seed)))
 
 

@@ -159,6 +159,9 @@ def regression(
     Args:
         coding: A factor's dummy codes: "treatment" (0 and 1) or "sum" (-1 and 1).
         pcs: The principal components for Wilks's lambda. By default all, if there are enough specimens.
+        permutations: Shuffles of residuals for each p-value; 0 skips the test.
+        bootstrap: Resamples for each interval; 0 skips them.
+        seed: Chosen at random by default, and kept as the result's `seed`.
     """
     return Regression(regress(shapes, formula, coding, pcs, resampling(permutations, bootstrap, seed)))
 
@@ -173,12 +176,18 @@ def mancova(
     bootstrap: int = 999,
     seed: Seed = None,
 ) -> Mancova:
-    """Shape on x, on the groups, and on their product, which tests whether the groups share a slope."""
+    """Shape on x, on the groups, and on their product, which tests whether the groups share a slope.
+
+    The keywords are as in `pc.shapes.regression`.
+    """
     return Mancova(compare_slopes(shapes, group, x, pcs, resampling(permutations, bootstrap, seed)))
 
 
 def linearity(shapes: Any, x: str = LOG_SIZE, *, permutations: int = 499, seed: Seed = None) -> Linearity:
-    """Whether the shapes of one group follow a straight line in x."""
+    """Whether the shapes of one group follow a straight line in x.
+
+    The keywords are as in `pc.shapes.regression`.
+    """
     return Linearity(check_linearity(shapes, x, resampling(permutations, 0, seed)))
 
 
@@ -192,7 +201,10 @@ def pgls(
     bootstrap: int = 999,
     seed: Seed = None,
 ) -> Regression:
-    """A regression of species' mean shapes under Brownian motion. `response` may instead list any columns."""
+    """A regression of species' mean shapes under Brownian motion. `response` may instead list any columns.
+
+    The formula and the other keywords are as in `pc.shapes.regression`.
+    """
     from phylocause.models.shapes.classical.phylogenetic import regress_on_tree
 
     response = response or str(formula).rpartition("~")[0].strip() or "shape"
@@ -202,7 +214,10 @@ def pgls(
 def kmult(
     study: Study, response: str | Sequence[str] = "shape", *, permutations: int = 999, seed: Seed = None
 ) -> Signal:
-    """Adams's generalisation of Blomberg's K to many dimensions."""
+    """Adams's generalisation of Blomberg's K to many dimensions.
+
+    `response` is as in `pc.shapes.pgls`. The p-value comes from `permutations` of the species.
+    """
     from phylocause.models.shapes.classical.phylogenetic import signal
 
     return Signal(signal(study, response, resampling(permutations, 0, seed)))

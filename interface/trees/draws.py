@@ -41,7 +41,7 @@ def parameter_draws(idata: Any) -> Named:
 def effect_draws(fit: Any, events: bool) -> Named:
     record = fit._record
     if fit.kind == "regimes":
-        return {effect.name: effect.of(record.draws) for effect in record.effects}
+        return record.effect_draws(events)
     slopes = along(fit.idata if events else fit.ordinary_idata, "effect") if fit.kind == "causal" else {}
     return slopes | rate_effect_draws(fit, events)
 

@@ -20,7 +20,7 @@ from phylocause.models.causal.results.interventions import intervene, mediate
 from phylocause.models.trees import rules
 from phylocause.models.trees.clades import CladeKeys, by_clade, pooled_events
 from phylocause.models.trees.each import thinning_notes
-from phylocause.models.verdicts import STRONG_LOG_BF, Verdict
+from phylocause.models.verdicts import BEST_FIRST, STRONG_LOG_BF, Verdict
 from phylocause.progress import progress_bars
 from phylocause.report.page import Page
 from phylocause.result import Result
@@ -235,10 +235,9 @@ class PooledFit(Result[PooledRecord]):
     def verdicts(self) -> dict[str, str]:
         """For each hypothesis and covariate of a regime model, the best verdict among its effects."""
         found, table = {}, self._effect_table()
-        order = [Verdict.REPLICATED, Verdict.UNTESTED, Verdict.SINGULAR, Verdict.UNSUPPORTED, Verdict.UNCONVERGED]
         for cause in self._first.verdicts:
             names = [effect.name for effect in self._first._record.effects if effect.cause == cause]
-            found[cause] = min(table.loc[names, "verdict"], key=order.index)
+            found[cause] = min(table.loc[names, "verdict"], key=BEST_FIRST.index)
         return found
 
     def _weight_table(self) -> pd.DataFrame:

@@ -9,12 +9,12 @@ from phylocause.data.characters.distances import compare
 from phylocause.data.characters.filters import Limits
 from phylocause.data.characters.matrix import CHANGED_AFTER_FILTER
 from phylocause.data.names import near_misses
-from phylocause.graphs.errors import InputError, listing
+from phylocause.graphs.errors import InputError, check_count, listing
 from phylocause.graphs.tree import Tree
 from phylocause.inference.batch import run_all
 from phylocause.inference.settings import Progress
 from phylocause.models.characters.likelihood import class_rates
-from phylocause.models.characters.partitions import Recipe, check_count, paper_p_values
+from phylocause.models.characters.partitions import Recipe, paper_p_values
 from phylocause.models.characters.pipeline import NULL, Clustering, batches, divide
 from phylocause.models.characters.reference import Reference, fit_reference, in_matrix_names, with_informative_rates
 from phylocause.models.classical.hopkins import hopkins

@@ -2,13 +2,12 @@
 
 import warnings
 from dataclasses import dataclass
-from numbers import Integral
 
 import numpy as np
 import pandas as pd
 from scipy.special import stdtr
 
-from phylocause.graphs.errors import InputError, listing, suggestion
+from phylocause.graphs.errors import InputError, check_count, listing, suggestion
 from phylocause.models.characters.scaling import classical_mds
 
 LINKAGES = ("average", "complete", "single", "ward", "centroid", "median")
@@ -75,11 +74,6 @@ class Recipe:
         else:
             labels = _k_means(1 - distances if self.on == "proximity_rows" else classical_mds(distances)[0], counts)
         return np.array([pd.factorize(own)[0] for own in np.array(labels)[:, np.argsort(order)]])
-
-
-def check_count(name: str, count: object, least: int, most: int = 1_000_000) -> None:
-    if not isinstance(count, Integral) or not least <= int(count) <= most:
-        raise InputError(f"`{name}` must be a whole number from {least} to {most:,}, not {count!r}.")
 
 
 def _cut(merges: np.ndarray, counts: np.ndarray) -> list[np.ndarray]:

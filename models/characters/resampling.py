@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from phylocause.data.characters.distances import by_taxon
-from phylocause.graphs.errors import InputError
+from phylocause.graphs.errors import InputError, check_count
 from phylocause.inference.batch import run_all
-from phylocause.models.characters.partitions import INPUTS, LINKAGES, check_count
+from phylocause.models.characters.partitions import INPUTS, LINKAGES
 from phylocause.models.characters.pipeline import RESAMPLING, Clustering, Spec, batches, by_name, prepare
 from phylocause.models.characters.scaling import correlation_p, row_correlations
 

@@ -5,17 +5,16 @@ from collections.abc import Iterable
 import numpy as np
 
 from phylocause.data.characters.matrix import MISSING, MOST_STATES, Cell, CharacterMatrix, assemble, numbered
-from phylocause.graphs.errors import InputError
+from phylocause.graphs.errors import InputError, check_count
 from phylocause.graphs.layout import Layout, lay_out
 from phylocause.graphs.tree import Tree
-from phylocause.models.characters.partitions import check_count
-from phylocause.models.random_trees import Seed
+from phylocause.models.random_trees import Seed, as_tree
 
 _MOST_ROUNDS = 1000
 
 
 def characters(
-    tree: Tree,
+    tree: Tree | int,
     count: int = 200,
     *,
     states: int = 2,
@@ -28,6 +27,7 @@ def characters(
     """Evolve characters under the Mk model, and keep the first `count` that vary.
 
     Args:
+        tree: A tree, or the number of tips of a new Yule tree.
         changes: The mean number of a character's changes over the whole tree, before constant ones are dropped.
         rate_shape: The shape of the gamma distribution of rates among characters. With None they share one rate.
         missing: The chance that a cell is hidden.
@@ -37,7 +37,9 @@ def characters(
     check_count("states", states, 2, MOST_STATES)
     if not (changes > 0 and (rate_shape is None or rate_shape > 0) and 0 <= missing < 1):
         raise InputError("`changes` and `rate_shape` must be above zero, and `missing` a share below 1.")
-    layout, rng = lay_out(tree), np.random.default_rng(seed)
+    rng = np.random.default_rng(seed)
+    tree = as_tree(tree, rng)
+    layout = lay_out(tree)
     lengths = layout.branches.share * changes * states / (states - 1)
     lengths[[0, *(layout.place[tree.common_ancestor(clade)] for clade in unrelated)]] = np.inf
     kept: list[np.ndarray] = []

@@ -94,6 +94,9 @@ def coefficient_table(names: list[str], estimate: np.ndarray, se: np.ndarray, do
 
 def aic_weights(fits: Mapping[str, Maximum] | Sequence[Maximum], *, corrected: bool = False) -> pd.DataFrame:
     """Akaike weights of fits to the same outcome in the same species, best first. `corrected` uses AICc."""
+    for fit in fits.values() if isinstance(fits, Mapping) else fits:
+        if not isinstance(fit, Maximum):
+            raise InputError(f"A {type(fit).__name__} has no AIC. For Bayesian fits, use pc.compare.")
     if not isinstance(fits, Mapping):
         fits = {f"{number}: {fit.process}": fit for number, fit in enumerate(fits, 1)}
     if not fits:

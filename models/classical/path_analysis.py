@@ -44,7 +44,8 @@ def path_analysis(
     arrows and n species, `CICc = C + 2 q n / (n - 1 - q)`.
 
     Args:
-        process: Of the residuals, for all traits or by trait.
+        process: Of the residuals, for all traits or by trait. It is as in `pc.Model`, and so are `family` and
+            `reference`.
         order: Every trait. Where neither of a pair descends from the other, the later is the response. By default,
             the causal order on which most graphs agree.
     """

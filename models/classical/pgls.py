@@ -92,6 +92,7 @@ def pgls(
     Products are of the raw variables, as in R.
 
     Args:
+        process: As in `pc.Model`, and so are `family` and `reference`.
         method: "ML" or "REML".
         se: A column of known standard errors of the outcome.
         estimate_error: Add an unknown variance that is the same at every tip.

@@ -10,7 +10,7 @@ from phylocause.graphs.dag_text import Term
 from phylocause.graphs.errors import InputError, listing, warn
 from phylocause.graphs.layout import Layout
 from phylocause.models.design import Predictor, check_design, expand
-from phylocause.models.variables import Continuous, Variable, read_variable, study_layout
+from phylocause.models.variables import Continuous, Variable, read_variable, require_study, study_layout
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,13 +55,15 @@ def complete_variables(
 def complete_sample(
     study: Study, outcome: str, terms: Sequence[Term] = (), options: Mapping[str, Mapping[str, object]] | None = None
 ) -> Sample:
+    require_study(study)
     names = [outcome, *(name for term in terms for name in term)]
     settings = {name: dict((options or {}).get(name, {})) for name in names}
     layout, variables, notes = complete_variables(study, settings)
     trait = variables[outcome]
     if not isinstance(trait, Continuous):
         raise InputError(
-            f"'{outcome}' is discrete, and the outcome must be continuous. Choose another, or set its family."
+            f"'{outcome}' is discrete, and the outcome must be continuous. Use pc.mk for its history, or "
+            "pc.Model for its causes; or choose another, or set its family."
         )
     predictors = expand(outcome, terms, variables)
     check_design(trait, predictors, trait.observed)

@@ -7,6 +7,8 @@ import numpy as np
 from scipy.special import chdtrc
 
 from phylocause.data.study import Study
+from phylocause.graphs.errors import check_count
+from phylocause.inference.settings import settings
 from phylocause.models.classical.pgls import Likelihood, fit_sample
 from phylocause.models.classical.pooled import over_trees
 from phylocause.models.classical.sample import complete_sample
@@ -25,6 +27,11 @@ class Signal:
     def __float__(self) -> float:
         return self.value
 
+    def __repr__(self) -> str:
+        name = {"K": "Blomberg's K", "lambda": "Pagel's lambda"}[self.statistic]
+        test = "" if np.isnan(self.p_value) else f" (p = {self.p_value:.3g} against no signal)"
+        return f"{name} of {self.trait} is {self.value:.4g}{test}."
+
 
 def _mean_signal(signals: Mapping[int, Signal]) -> Signal:
     value, p_value = np.mean([(signal.value, signal.p_value) for signal in signals.values()], axis=0).tolist()
@@ -35,8 +42,9 @@ def _mean_signal(signals: Mapping[int, Signal]) -> Signal:
 def blomberg_k(study: Study, trait: str, *, permutations: int = 999, seed: int | None = None) -> Signal:
     """K of Blomberg, Garland & Ives (2003): 1 under Brownian motion, with both mean squares about the GLS mean.
 
-    The p-value compares the variance of the contrasts with that after shuffling the tips.
+    The p-value compares the variance of the contrasts with that after each of `permutations` shuffles of the tips.
     """
+    check_count("permutations", permutations, 0)
     sample = complete_sample(study, trait)
     likelihood, values, branches = (
         Likelihood(sample, PROCESSES["brownian"]),
@@ -48,7 +56,7 @@ def blomberg_k(study: Study, trait: str, *, permutations: int = 999, seed: int |
     expected = (branches.depth[branches.tip_nodes].sum() - len(values) * root_variance) / (len(values) - 1)
     k = np.mean((values - root) ** 2) / sigma2 / expected
 
-    rng, as_smooth = np.random.default_rng(seed), 0
+    rng, as_smooth = np.random.default_rng(settings(seed=seed).seed), 0
     for _ in range(permutations):
         likelihood.columns[1, branches.tip_nodes] = rng.permutation(values)
         as_smooth += likelihood.evaluate(0.0)[2] <= sigma2 * (1 + 1e-10)
@@ -57,7 +65,10 @@ def blomberg_k(study: Study, trait: str, *, permutations: int = 999, seed: int |
 
 @over_trees(_mean_signal)
 def pagel_lambda(study: Study, trait: str, *, se: str | None = None) -> Signal:
-    """Lambda of Pagel (1999) by maximum likelihood within 0 to 1, with a chi-squared test against 0 on one degree."""
+    """Lambda of Pagel (1999) by maximum likelihood within 0 to 1, with a chi-squared test against 0 on one degree.
+
+    `se` is a column of known standard errors.
+    """
     sample = complete_sample(study, trait, options={trait: {"se": se}})
     free, none = (fit_sample(sample, PROCESSES["lambda"], bounds=(0.0, high)) for high in (1.0, 0.0))
     return Signal(

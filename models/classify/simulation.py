@@ -6,7 +6,7 @@ import pandas as pd
 from phylocause.data.study import Study
 from phylocause.graphs.errors import InputError
 from phylocause.graphs.tree import Tree
-from phylocause.models.random_trees import yule
+from phylocause.models.random_trees import as_tree
 
 _MOST_TRIES = 200
 
@@ -29,7 +29,7 @@ def classes(
     about `separation` residual SDs apart. Data in which a class has under three labelled species are redrawn.
     """
     rng = np.random.default_rng(seed)
-    tree = yule(tree, seed=rng) if isinstance(tree, int) else tree
+    tree = as_tree(tree, rng)
     stays = np.exp(-tree.length * changes / tree.total_length * n_classes / max(n_classes - 1, 1))
     for _ in range(_MOST_TRIES):
         state, is_kept = rng.integers(n_classes, size=tree.n_nodes), rng.random(tree.n_nodes) < stays

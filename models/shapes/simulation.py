@@ -12,11 +12,12 @@ from phylocause.data.shapes.reading import example_landmarks
 from phylocause.data.study import Study
 from phylocause.graphs.layout import lay_out
 from phylocause.graphs.tree import Tree
+from phylocause.models.random_trees import as_tree
 from phylocause.models.shapes.species import study
 
 
 def simulate(
-    tree: Tree,
+    tree: Tree | int,
     like: Any = None,
     *,
     effect: float = 0.0,
@@ -27,14 +28,16 @@ def simulate(
     """A study of a measurement `x` and a `shape`, both Brownian, with an SD of one change over the tree's height.
 
     Args:
-        tree: A rooted tree.
+        tree: A rooted tree, or the number of tips of a new Yule tree.
         like: Specimens whose consensus is the root, and whose covariance is that of a change. By default, the apes.
         effect: The size of x's effect on shape, in changes. Its direction is random.
         jump: The size of one unrelated jump in each, in changes.
         clade: Tips that span the clade that jumps. By default, the smaller side of the root.
     """
     template = as_shapes(example_landmarks() if like is None else like)
-    rng, layout, components = np.random.default_rng(seed), lay_out(tree), template.pca()
+    rng = np.random.default_rng(seed)
+    tree = as_tree(tree, rng)
+    layout, components = lay_out(tree), template.pca()
     branches, sds = layout.branches, np.sqrt(components.variances)
     states = rng.standard_normal((layout.n_nodes, len(sds) + 1)) * np.sqrt(branches.length)[:, None]
     for node in range(1, layout.n_nodes):

@@ -140,6 +140,8 @@ def novelty(
     Args:
         new: Landmarks. By default, the specimens whose `group` is empty.
         prior: The probability of novelty before the shape is seen.
+
+    `cores`, `seed` and `progress` are as in `Model.fit`.
     """
     shapes, chosen = as_shapes(shapes), fold_settings(cores, seed)
     known, unlabelled = Labelled.of(shapes, group, "novelty"), shapes.groups(group).isna()
@@ -172,6 +174,9 @@ def novelty_trial(
 
     The other groups are split into five folds, so that known and novel specimens are both unseen. With a size of 6,
     each novel specimen is scored with 5 others of its group in the collection. A size above a group's is skipped.
+
+    `detectors` names those to try, as in the columns of the result. `cores`, `seed` and `progress` are as in
+    `Model.fit`.
     """
     shapes, chosen, names = as_shapes(shapes), fold_settings(cores, seed), read_detectors(detectors)
     known, [rng] = Labelled.of(shapes, group, "novelty"), chosen.generators(0, 1)

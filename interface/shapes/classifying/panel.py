@@ -174,6 +174,8 @@ def classify(
             classifiers, which get tangent coordinates.
         species: Where the classes are groups of species, such as diets, the column of species. Each species then
             counts once, as its mean shape, so that no specimen is judged by its own species.
+
+    `cores`, `seed` and `progress` are as in `Model.fit`.
     """
     shapes, chosen = as_shapes(shapes), fold_settings(cores, seed)
     if species:

@@ -1,7 +1,6 @@
 """Which landmarks a classifier needs."""
 
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,7 @@ import pandas as pd
 from sklearn.pipeline import make_pipeline
 
 from phylocause.data.shapes.alignment import Shapes, as_shapes
-from phylocause.graphs.errors import InputError
+from phylocause.graphs.errors import check_count
 from phylocause.inference.settings import Settings
 from phylocause.models.classify.baselines import seeded_clone
 from phylocause.models.shapes.classifying.estimators import Aligner, Panel, pipeline, read_panel
@@ -66,9 +65,13 @@ def select_landmarks(
     seed: Seed = None,
     progress: bool | None = None,
 ) -> Selection:
-    """Choose landmarks by a genetic algorithm, and score the whole procedure on specimens that it never saw."""
-    if not all(isinstance(own, Integral) and own >= 2 for own in (population, generations)):
-        raise InputError("`population` and `generations` must be whole numbers of at least 2.")
+    """Choose landmarks by a genetic algorithm, and score the whole procedure on specimens that it never saw.
+
+    Each search breeds a `population` of sets of points for so many `generations`. `classifier` scores the result, and
+    is one of the panel of `classify`. `cores`, `seed` and `progress` are as in `Model.fit`.
+    """
+    check_count("population", population, 2)
+    check_count("generations", generations, 2)
     shapes, chosen, [(name, estimator), *_] = (
         as_shapes(shapes),
         fold_settings(cores, seed),

@@ -5,7 +5,6 @@ import itertools
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ import pandas as pd
 
 from phylocause.data.shapes.alignment import Shapes, as_shapes, procrustes
 from phylocause.data.shapes.landmarks import point_indices
-from phylocause.graphs.errors import InputError, InputWarning, listing
+from phylocause.graphs.errors import InputError, InputWarning, check_count, listing
 from phylocause.inference.settings import Settings
 from phylocause.models.shapes.classifying.estimators import Panel, read_panel
 from phylocause.models.shapes.classifying.hulls import hull_accuracy
@@ -139,6 +138,8 @@ def stress(
         removals: Named cases, each removing any of "groups", "specimens" and "points" (numbered from 1), as in
             `{"no face": {"points": [1, 2]}}`. By default, two random cases of each kind, and two of all together.
         panel: As for `classify`.
+
+    `cores`, `seed` and `progress` are as in `Model.fit`.
     """
     shapes, chosen, estimators = as_shapes(shapes), fold_settings(cores, seed), read_panel(panel)
     given = _default_removals(Labelled.of(shapes, group), chosen.generators(0, 1)[0]) if removals is None else removals
@@ -146,15 +147,14 @@ def stress(
         isinstance(own, Mapping) and set(own) <= set(_KINDS) for own in given.values()
     ):
         raise InputError(f"`removals` maps each case's name to what it removes: any of {listing(_KINDS)}.")
-    if not isinstance(pcs, Integral) or not 2 <= pcs <= 10:
-        raise InputError(f"`pcs` must be a whole number from 2 to 10, not {pcs!r}.")
+    check_count("pcs", pcs, 2, 10)
     cases = {
         str(name): {kind: list(np.atleast_1d(own.get(kind, [])).tolist()) for kind in _KINDS}
         for name, own in ({WHOLE: {}} | dict(given)).items()
     }
     labels = shapes.groups(group).dropna()
     pairs, nearest, accuracies, scores, notes = {}, {}, {}, {}, []
-    compared = {}
+    compared: dict[str, tuple[Shapes, Any]] = {}
     with progress_bars(progress, "") as show:
         for case, removal in cases.items():
             with warnings.catch_warnings():

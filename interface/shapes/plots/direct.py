@@ -28,12 +28,18 @@ def _change(style: str, reference: Any, target: Any, wireframe: Any, magnify: fl
 
 
 def plot_grid(reference: Any, target: Any, *, wireframe: Any = None, magnify: float = 1, title: str = "") -> Figure:
-    """A square grid, bent by the thin-plate spline from one aligned shape to another."""
+    """A square grid, bent by the thin-plate spline from one aligned shape to another.
+
+    `wireframe` pairs the points to join, numbered from 1, and `magnify` exaggerates the change.
+    """
     return _change("grid", reference, target, wireframe, magnify, title)
 
 
 def plot_vectors(reference: Any, target: Any, *, wireframe: Any = None, magnify: float = 1, title: str = "") -> Figure:
-    """An arrow from each point of one aligned shape to its place in another."""
+    """An arrow from each point of one aligned shape to its place in another.
+
+    The keywords are as in `plot_grid`.
+    """
     return _change("vectors", reference, target, wireframe, magnify, title)
 
 

@@ -23,7 +23,7 @@ from phylocause.models.regimes.results import shifts, verdicts
 from phylocause.models.regimes.sampler.chains import log_evidence, sample_regimes
 from phylocause.models.regimes.spec import RegimeSpec
 from phylocause.models.summaries import describe, parameter_table
-from phylocause.models.verdicts import LIKELY, Judgement, Reason, Verdict
+from phylocause.models.verdicts import BEST_FIRST, LIKELY, Judgement, Reason, Verdict
 
 SPREADS = {"narrower": 1 / 3, "wider": 3.0}
 # A shift is worth asking about once it is this probable without some cause.
@@ -118,9 +118,18 @@ class RegimeRecord(Remembering):
         return verdicts.effects_of(self.spec)
 
     @property
+    def ordinary(self) -> RegimeDraws | None:
+        return self._without(EVENTS) if self.spec.has_events and self.effects else self.draws
+
+    def effect_draws(self, events: bool = True) -> dict[str, np.ndarray]:
+        """All NaN for an ordinary analysis that did not converge."""
+        draws, unknown = self.draws if events else self.ordinary, np.full(self.draws.log_likelihood.shape, np.nan)
+        return {effect.name: effect.of(draws) if draws else unknown for effect in self.effects}
+
+    @property
     def judgements(self) -> dict[str, Judgement]:
         def compute() -> dict[str, tuple]:
-            ordinary = self._without(EVENTS) if self.spec.has_events and self.effects else self.draws
+            ordinary = self.ordinary
             failed = Judgement(Verdict.UNCONVERGED)
             found = {
                 e.name: verdicts.judge(e, self.draws, ordinary) if ordinary and not self.problems else failed
@@ -136,14 +145,11 @@ class RegimeRecord(Remembering):
     @property
     def deciding_effects(self) -> dict[str, verdicts.Effect]:
         """For each cause, its effect with the best verdict, and among those the clearest."""
-        judgements, order = (
-            self.judgements,
-            [Verdict.REPLICATED, Verdict.UNTESTED, Verdict.SINGULAR, Verdict.UNSUPPORTED, Verdict.UNCONVERGED],
-        )
+        judgements = self.judgements
 
         def rank(effect: verdicts.Effect) -> tuple[int, float]:
             values = effect.of(self.draws)
-            return order.index(judgements[effect.name].verdict), -abs(values.mean()) / values.std()
+            return BEST_FIRST.index(judgements[effect.name].verdict), -abs(values.mean()) / values.std()
 
         causes = dict.fromkeys(effect.cause for effect in self.effects)
         return {cause: min((effect for effect in self.effects if effect.cause == cause), key=rank) for cause in causes}
@@ -152,8 +158,8 @@ class RegimeRecord(Remembering):
     def verdicts(self) -> dict[str, Verdict]:
         return {cause: self.judgements[effect.name].verdict for cause, effect in self.deciding_effects.items()}
 
-    def effect_table(self) -> pd.DataFrame:
-        values = np.reshape([effect.of(self.draws) for effect in self.effects], (-1, self.draws.log_likelihood.size))
+    def effect_table(self, events: bool = True) -> pd.DataFrame:
+        values = np.reshape(list(self.effect_draws(events).values()), (-1, self.draws.log_likelihood.size))
         table, judgements = describe(values.T, [effect.name for effect in self.effects]), self.judgements
         table["replicates"] = [effect.replicates for effect in self.effects]
         return table.assign(verdict=[judgements[name].verdict.value for name in table.index]).rename_axis("edge")

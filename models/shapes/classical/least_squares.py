@@ -11,14 +11,7 @@ from scipy.special import fdtrc
 
 from phylocause.graphs.errors import InputError
 
-MOST_RESAMPLES = 1_000_000
 _CELLS_AT_ONCE = 2_000_000
-
-
-def resamples(count: int, name: str) -> int:
-    if not isinstance(count, Integral) or not 0 <= count <= MOST_RESAMPLES:
-        raise InputError(f"`{name}` must be a whole number from 0 to {MOST_RESAMPLES:,}, not {count!r}.")
-    return int(count)
 
 
 def batches(count: int, cells_each: int) -> Iterator[int]:
