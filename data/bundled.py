@@ -59,7 +59,13 @@ EXAMPLES: Mapping[str, Example] = MappingProxyType(
 
 
 def example(name: str) -> Study:
-    """A bundled study: "mammals", "primates", "sunfish", "anoles", "bonyfish" or "turtles"."""
+    """A bundled study: "mammals", "primates", "sunfish", "anoles", "bonyfish" or "turtles".
+
+    Example:
+        >>> import phylocause as pc
+        >>> pc.example("mammals").n_species
+        49
+    """
     key = str(name).strip().lower()
     if key not in EXAMPLES:
         raise InputError(f"There is no example '{name}'.{suggestion(key, EXAMPLES)} Choose {listing(EXAMPLES, 20)}.")

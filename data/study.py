@@ -40,6 +40,15 @@ def read(
     """Read a tree file and a table (delimited text, a workbook, or a NEXUS or TNT matrix) as a `Study`.
 
     `sheet` is a sheet's name, or its number from 1. The other options are those of `Study`.
+
+    Example:
+        >>> import phylocause as pc
+        >>> from pathlib import Path
+        >>> _ = Path("tree.nwk").write_text("((ape:1,monkey:1):2,lemur:3);")
+        >>> _ = Path("traits.csv").write_text("species,mass\\nlemur,2.2\\nape,45\\nmonkey,7")
+        >>> pc.read("tree.nwk", "traits.csv")
+        Study of 3 species, from tree.nwk and traits.csv
+          continuous: 'mass'
     """
     if isinstance(table_path, pd.DataFrame):
         raise InputError("pc.read takes two files. For a DataFrame, use pc.Study(pc.read_trees(path), frame).")
@@ -75,6 +84,14 @@ class Study:
         dropped_names: All names in the table that matched no tip.
         dropped_tips: All tips that had no row.
         row_species: For each row of `individuals`, its place in `species`.
+
+    Example:
+        >>> import phylocause as pc
+        >>> import pandas as pd
+        >>> tree = pc.Tree.from_newick("((ape:1,monkey:1):2,lemur:3);")
+        >>> frame = pd.DataFrame({"name": ["lemur", "ape", "monkey"], "mass": [2.2, 45, 7]})
+        >>> pc.Study(tree, frame).traits["mass"].to_dict()
+        {'ape': 45.0, 'monkey': 7.0, 'lemur': 2.2}
     """
 
     notes: tuple[str, ...]

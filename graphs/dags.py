@@ -23,6 +23,11 @@ def dag(text: str | nx.DiGraph) -> nx.DiGraph:
 
     `a <-> b` adds a hidden common cause, and brackets hold attributes: `m [latent]`, `x -> y [timing=history]`.
     A `DiGraph` is checked and copied.
+
+    Example:
+        >>> import phylocause as pc
+        >>> sorted(pc.dag("a -> b -> c; a -> c").edges)
+        [('a', 'b'), ('a', 'c'), ('b', 'c')]
     """
     if isinstance(text, str):
         graph = parse_graph(text)

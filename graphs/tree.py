@@ -47,6 +47,14 @@ class Tree:
         root_edge: A length written on the root. It is part of no depth, total or covariance.
         segments: For a SIMMAP tree, each branch's (state, length) pieces from its root end; otherwise None.
         flag: "R" or "U" where the tree was declared rooted or unrooted; otherwise "".
+
+    Example:
+        >>> import phylocause as pc
+        >>> tree = pc.Tree.from_newick("((ape:1,monkey:1):2,lemur:3);")
+        >>> tree.tips, tree.height, tree.total_length
+        (['ape', 'monkey', 'lemur'], 3.0, 7.0)
+        >>> tree.prune(["ape", "lemur"]).to_newick()
+        '(ape:3.0,lemur:3.0);'
     """
 
     parent: np.ndarray

@@ -69,6 +69,12 @@ class Model:
         trials: A binomial trait's number of trials, or the column that has them.
         offset: A column that is added to the log of a count's mean, such as "log(hours)".
         order: An ordinal trait's states, from least to most.
+
+    Example:
+        >>> import phylocause as pc
+        >>> fit = pc.Model("log(mass) -> log(home_range)", pc.example("mammals")).fit(seed=1)
+        >>> fit.effects()["verdict"].to_dict()
+        {'log(mass) -> log(home_range)': 'replicated'}
     """
 
     def __new__(cls, dag: Any = None, study: Any = None, **options: Any) -> Any:

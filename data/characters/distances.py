@@ -87,6 +87,13 @@ def character_distances(matrix: MatrixLike, *, relevance: float | None = None) -
 
     Args:
         relevance: Use only the characters that are scored in at least this share of the taxa.
+
+    Example:
+        >>> import phylocause as pc
+        >>> import pandas as pd
+        >>> cells = {"ant": [0, 0, 0, 1], "bee": [0, 0, 1, 1], "cat": [1, 1, 1, 0], "dog": [1, 1, 0, 0]}
+        >>> pc.character_distances(pd.DataFrame(cells).T).loc["ant"].to_dict()
+        {'ant': 0.0, 'bee': 0.25, 'cat': 1.0, 'dog': 0.75}
     """
     matrix = read_characters(matrix)
     cells = matrix.cells if relevance is None else matrix.cells[:, select(matrix, Limits(relevance=relevance))[1]]

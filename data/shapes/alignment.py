@@ -238,6 +238,15 @@ def procrustes(
         recenter: Whether to centre and scale specimens again after each round of sliding. False gives geomorph's
             results, in which the spacing of the digitised points survives as position.
         reflect: Whether to flip specimens that are mirror images of the majority.
+
+    Example:
+        >>> import phylocause as pc
+        >>> triangles = [[(0, 0), (4, 0), (0, 3)], [(1, 1), (1, 9), (-5, 1)], [(0, 0), (2, 0), (1, 2)]]
+        >>> shapes = pc.procrustes(triangles)  # the second is the first, moved, turned and doubled
+        >>> shapes.centroid_size.round(3).tolist()
+        [4.082, 8.165, 2.16]
+        >>> shapes.distances().iloc[0].round(3).tolist()
+        [0.0, 0.0, 0.296]
     """
     raw = as_landmarks(landmarks)
     notes, sliding = _check_points(raw), None

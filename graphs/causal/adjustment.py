@@ -20,6 +20,11 @@ def adjustment_sets(
     """Every minimal set of measured traits to adjust for, smallest first, for the "total" or "direct" effect.
 
     `[frozenset()]` means that none is needed, and `[]` that none works. More than `limit` sets are refused.
+
+    Example:
+        >>> import phylocause as pc
+        >>> pc.graphs.adjustment_sets("diet -> size -> range; diet -> range", "size", "range")
+        [frozenset({'diet'})]
     """
     sets = find_effect(dag, exposure, outcome, effect).adjustment_sets()
     return by_size(at_most(limit, sets, "adjustment sets", "Ask for advice, which picks one"))

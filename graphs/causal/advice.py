@@ -57,6 +57,13 @@ def advice(
 
     `inherited` names the traits that are passed down in their own right, and not only through their causes. By
     default, as in `pc.Model`, these are all whose `process` is not "iid".
+
+    Example:
+        >>> import phylocause as pc
+        >>> graph = "diet -> size -> range; diet -> range"
+        >>> found = pc.graphs.advice(graph, "size", "range")
+        >>> found.identified, found.adjust_for, found.method
+        (True, frozenset({'diet'}), 'PGLS')
     """
     asked = find_effect(dag, exposure, outcome, effect)
     sisters = _Sisters(asked, inherited_traits(asked.graph, inherited))

@@ -28,6 +28,11 @@ def independencies(
     """`(x, y, given)` for every minimal set of measured traits that separates two others, with x first by name.
 
     `between` asks about one pair. A graph with more than `limit` of them is refused.
+
+    Example:
+        >>> import phylocause as pc
+        >>> pc.graphs.independencies("diet -> size -> range")
+        [('diet', 'range', frozenset({'size'}))]
     """
     graph = explicit_dag(dag)
     bits, hidden = BitGraph(graph), hidden_nodes(graph)

@@ -76,6 +76,12 @@ def audit(
 
     `cores` and `progress` are as in `Model.fit`. `draws`, `chains` and `max_thinning` are for a classifier that is
     not yet fitted.
+
+    Example:
+        >>> import phylocause as pc
+        >>> study = pc.simulate.classes(40, separation=3, unlabelled=2, seed=1)
+        >>> pc.audit(pc.lda(study, "label", ["x1", "x2"]), ["overlap", "range"], seed=1).verdicts
+        {'overlap': 'flagged', 'range': 'passed'}
     """
     names = list(CHECKS) if which is None else as_names(which)  # type: ignore[arg-type]
     for name in names:

@@ -56,6 +56,13 @@ def cluster_taxa(
         max_k: The most clusters that are tried; 20 by default.
         decimals: Round the distances first. The paper's have 3.
         seed: For everything random that the result goes on to do. The clusters do not depend on it.
+
+    Example:
+        >>> import phylocause as pc
+        >>> import pandas as pd
+        >>> cells = {"ant": [0, 0, 0, 1], "bee": [0, 0, 1, 1], "cat": [1, 1, 1, 0], "dog": [1, 1, 0, 0]}
+        >>> pc.cluster_taxa(pd.DataFrame(cells).T).labels.to_dict()
+        {'ant': 1, 'bee': 1, 'cat': 2, 'dog': 2}
     """
     whole, limits = read_characters(matrix), Limits(taxon_limit, character_limit, entropy_limit, relevance)
     # The test must repeat every filter, so one that was applied beforehand is taken over.

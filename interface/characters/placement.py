@@ -58,6 +58,13 @@ def place_taxon(
         taxon_limit: Leave out of the reference any taxon with a larger share of missing cells.
 
     The other keywords are those of `Model.fit`. `draws` and `chains` only set the size of `.idata`.
+
+    Example:
+        >>> import phylocause as pc
+        >>> tree = pc.Tree.from_newick("(((a:1,b:1):1,c:2):1,((d:1,e:1):1,f:2):1);")
+        >>> matrix = pc.simulate.characters(tree, 300, changes=1, seed=1)
+        >>> list(pc.place_taxon(matrix, "a", tree, seed=1).branches()["clade"].iloc[0])
+        ['b']
     """
     matrix, chosen, notes = read_characters(matrix), settings(draws, chains, cores, seed), []
     if matrix.origin:

@@ -36,6 +36,12 @@ def check(fit: Any, which: str | Iterable[str] | None = None, *, events: bool = 
         fit: A causal fit. A regime fit gets the first check only, and a pooled one is checked on its first tree.
         which: Any of "adequacy", "independencies", "priors" and "influence"; all by default.
         events: False checks the ordinary analysis of a causal fit.
+
+    Example:
+        >>> import phylocause as pc
+        >>> fit = pc.Model("log(mass) -> log(home_range)", pc.example("mammals")).fit(seed=1)
+        >>> pc.check(fit, ["adequacy", "independencies"]).verdicts
+        {'adequacy': 'passed', 'independencies': 'skipped'}
     """
     if not isinstance(fit, Result):
         raise InputError(f"pc.check takes the result of Model.fit, not {type(fit).__name__}. Fit the model first.")

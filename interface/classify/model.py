@@ -57,6 +57,15 @@ def classifier(
         tree: False ignores the tree.
         temper: Whether to correct overconfidence, as measured on held-out species.
         priors: PyMC distributions for `pagel_lambda`, `rate`, `epsilon`, `separation`, `shrinkage`, `typical_variance`.
+
+    Example:
+        >>> import phylocause as pc
+        >>> study = pc.simulate.classes(40, separation=3, unlabelled=2, seed=1)
+        >>> fit = pc.classifier(study, "label", ["x1", "x2"]).fit(seed=1)
+        >>> fit.calls()["call"].to_dict()
+        {'t9': 'class_2', 't15': 'class_1'}
+        >>> study.traits.loc[fit.calls().index, "truth"].tolist()
+        ['class_2', 'class_1']
     """
     prior = class_weights(class_prior) if hasattr(class_prior, "items") else class_prior
     attributes = {"covariance": covariance, "class_prior": prior, "temper": bool(temper)}

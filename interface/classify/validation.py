@@ -158,6 +158,13 @@ def cross_validate(
 
     `cores` and `progress` are as in `Model.fit`. `draws`, `chains` and `max_thinning` are for a classifier that is
     not yet fitted. Folds take few draws.
+
+    Example:
+        >>> import phylocause as pc
+        >>> study = pc.simulate.classes(40, separation=3, unlabelled=2, seed=1)
+        >>> held_out = pc.cross_validate(pc.lda(study, "label", ["x1", "x2"]))
+        >>> round(held_out.accuracy, 3)
+        0.947
     """
     is_estimator = hasattr(model, "get_params")
     by = by or ("specimen" if is_estimator else "species")

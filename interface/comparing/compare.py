@@ -62,6 +62,13 @@ def compare(
         options: Keywords of `pc.Model`, for the graphs.
 
     The other keywords are those of `Model.fit`. The seed is by default that of the first fit.
+
+    Example:
+        >>> import phylocause as pc
+        >>> graphs = {"arrow": "log(mass) -> log(home_range)", "none": "log(mass); log(home_range)"}
+        >>> table = pc.compare(graphs, pc.example("mammals"), method="evidence", events=False, seed=1)
+        >>> table["weight"].round(2).to_dict()
+        {'arrow': 1.0, 'none': 0.0}
     """
     if not isinstance(method, str) or method not in WEIGHT_KINDS:
         raise InputError(f"There is no method {method!r}. Choose from {listing(WEIGHT_KINDS)}.")

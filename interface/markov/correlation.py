@@ -172,6 +172,13 @@ def correlation_test(
         priors: One PyMC distribution for every rate, in the tree's time units, as {"rate": ...}.
 
     The other keywords are those of `Model.fit`. More `draws` give a smaller standard error.
+
+    Example:
+        >>> import phylocause as pc
+        >>> study = pc.simulate.darwin(40, seed=1)  # two traits that arose together, once
+        >>> test = pc.correlation_test(study, "x", "y", seed=1)
+        >>> test.pagel_p < 0.05, test.verdict
+        (True, 'singular')
     """
     sampling: dict[str, Any] = {
         "draws": draws,

@@ -43,6 +43,12 @@ def mk(
         events: Allow one singular event, which redraws the state and gives its clade rates of its own.
         priors: PyMC distributions in the tree's time units, for "rate" or for one, as in "rate[diet: a -> b]".
         sampling: The keywords of `Model.fit`.
+
+    Example:
+        >>> import phylocause as pc
+        >>> fit = pc.mk(pc.example("bonyfish"), "paternal_care", seed=1)
+        >>> fit.converged, fit.rates().index.tolist()
+        (True, ['paternal_care: male -> none', 'paternal_care: none -> male'])
     """
     graph = markov_graph(study, [column], rates=rates, rate_classes=rate_classes, root=root, events=events)
     return Model(graph, study, priors=priors).fit(**sampling)
@@ -77,7 +83,14 @@ class MkFit(MkMaximum):
 
 @over_trees(PooledMk)
 def mk_ml(study: Study, column: str, *, rates: Any = None, rate_classes: int = 1, root: Any = "equal") -> MkFit:
-    """The same model as `pc.mk`, by maximum likelihood from several starts."""
+    """The same model as `pc.mk`, by maximum likelihood from several starts.
+
+    Example:
+        >>> import phylocause as pc
+        >>> fit = pc.mk_ml(pc.example("bonyfish"), "paternal_care", rates="equal")
+        >>> round(fit.log_lik, 2)
+        -33.65
+    """
     graph = markov_graph(study, [column], rates=rates, rate_classes=rate_classes, root=root, events=False)
     spec = specify_markov(graph, study)
     return MkFit.of(spec, [mk_ml(study, column, rates=rates, root=root)] if rate_classes != 1 else [])

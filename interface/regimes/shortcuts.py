@@ -37,6 +37,16 @@ def mixture_ou(
         events: Whether free shifts compete.
         histories: For a discrete column: "average" over its histories under a Markov model, or take one by "parsimony".
         sampling: The keywords of `Model.fit`.
+
+    Example:
+        >>> import phylocause as pc
+        >>> fit = pc.mixture_ou(pc.example("sunfish"), "gape_width", {"diet": "feeding_mode"}, seed=1)
+        >>> fit.origins()[["regime", "n_species", "replicates"]]
+          regime  n_species  replicates
+        0    non         12           5
+        1   pisc         16           5
+        >>> bool(fit.parameters().loc["weight[diet]", "mean"] > 0.5)
+        True
     """
     options = {"se": se, "estimate_error": estimate_error, "events": "shifts" if events else False, "rates": "shared"}
     graph = regime_graph(study, trait, hypotheses, covariates, histories=histories, **options)

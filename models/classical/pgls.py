@@ -98,6 +98,14 @@ def pgls(
         estimate_error: Add an unknown variance that is the same at every tip.
         bounds: Limits on lambda, alpha or the decay; equal limits fix it. With t the mean depth of the tips, the
             defaults are (0, 1), (1e-7 / t, 50 / t) and (0, 3 / t).
+
+    Example:
+        >>> import phylocause as pc
+        >>> fit = pc.pgls(pc.example("mammals"), "log(home_range) ~ log(mass)", process="brownian")
+        >>> fit.coefficients[["estimate", "se"]].round(3)
+                   estimate     se
+        Intercept    -3.279  1.426
+        log(mass)     1.262  0.177
     """
     graph, chosen, method = dag(formula), find_process(process), str(method).upper()
     outcomes = [name for name in graph if graph.in_degree(name) or not graph.out_degree(name)]

@@ -43,6 +43,11 @@ def blomberg_k(study: Study, trait: str, *, permutations: int = 999, seed: int |
     """K of Blomberg, Garland & Ives (2003): 1 under Brownian motion, with both mean squares about the GLS mean.
 
     The p-value compares the variance of the contrasts with that after each of `permutations` shuffles of the tips.
+
+    Example:
+        >>> import phylocause as pc
+        >>> pc.blomberg_k(pc.example("mammals"), "log(mass)", permutations=0)
+        Blomberg's K of log(mass) is 0.5732.
     """
     check_count("permutations", permutations, 0)
     sample = complete_sample(study, trait)
