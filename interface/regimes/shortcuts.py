@@ -40,7 +40,8 @@ def mixture_ou(
 
     Example:
         >>> import phylocause as pc
-        >>> fit = pc.mixture_ou(pc.example("sunfish"), "gape_width", {"diet": "feeding_mode"}, seed=1)
+        >>> study = pc.example("sunfish")
+        >>> fit = pc.mixture_ou(study, "gape_width", {"diet": pc.paint_column(study, "feeding_mode")}, seed=1)
         >>> fit.origins()[["regime", "n_species", "replicates"]]
           regime  n_species  replicates
         0    non         12           5

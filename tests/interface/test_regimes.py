@@ -48,6 +48,14 @@ def test_a_repeated_regime_is_replicated_and_the_odd_clade_is_left_to_a_shift(fi
     assert fit.events()["log_bf"][5] == pytest.approx(logit(fit.events()["probability"][5]) - logit(top["prior"]))
 
 
+def test_the_ordinary_analysis_is_the_fit_without_shifts(fit):
+    graph = fit.dag
+    graph.add_nodes_from([node for node in graph if graph.in_degree(node)], events=False)
+    ordinary, refitted = fit.effects(events=False), pc.Model(graph, fit.study).fit(seed=2).effects()
+    assert (abs(ordinary["mean"] - refitted["mean"]) < 0.25 * refitted["sd"]).all()
+    assert (ordinary["sd"] > 1.2 * fit.effects()["sd"]).all()
+
+
 def test_a_hypothesis_explains_away_its_own_origins_only(fit):
     table = fit.explained_away()
     away = list(table["clade"][table["explained_away"]])
