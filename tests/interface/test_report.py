@@ -62,6 +62,6 @@ def test_the_report_in_a_browser(awkward_fit, tmp_path):
             assert page.evaluate("document.documentElement.scrollWidth <= window.innerWidth")
             assert page.locator(".callout strong").first.inner_text() in fit.summary()
             text = page.inner_text("body")
-            for expected in (words, "What was dropped or assumed", "R-hat", "seed 7", f"PyMC {fit.versions['PyMC']}"):
+            for expected in (words, "Dropped or assumed", "R-hat", "seed 7", f"PyMC {fit.versions['PyMC']}"):
                 assert expected in text
         browser.close()
