@@ -15,11 +15,11 @@ from phylocause import __version__
 from phylocause.data.study import Study
 from phylocause.files import FilePath
 from phylocause.graphs.errors import ConvergenceWarning, warn
+from phylocause.graphs.text import Text
 from phylocause.inference.diagnostics import INCOMPLETE
 from phylocause.inference.settings import Settings
 from phylocause.model import Model
 from phylocause.report.page import Page, render, write_report
-from phylocause.wording import Text
 
 if TYPE_CHECKING:
     import pymc as pm

@@ -8,10 +8,10 @@ import pandas as pd
 from scipy.special import expit
 
 from phylocause.data.study import Study
+from phylocause.graphs.text import Text
 from phylocause.inference.settings import settings
 from phylocause.models.singular import SingularRecord, compare_singular
 from phylocause.models.verdicts import STRONG_LOG_BF
-from phylocause.wording import Text
 
 
 class SingularComparison:

@@ -12,13 +12,6 @@ from phylocause.inference.evidence import Estimate
 from phylocause.models.summaries import BARELY_INFORMED
 
 
-class Text(str):
-    """A string that a notebook shows as written, without quotes or escapes."""
-
-    def __repr__(self) -> str:
-        return str(self)
-
-
 def number(value: float) -> str:
     """Three significant digits."""
     if not math.isfinite(value):

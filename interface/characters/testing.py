@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from phylocause.characters import sentences
+from phylocause.graphs.text import Text
 from phylocause.graphs.tree import Tree
 from phylocause.models.characters.pipeline import Clustering
-from phylocause.wording import Text
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

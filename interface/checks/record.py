@@ -9,10 +9,10 @@ import pandas as pd
 
 from phylocause.files import FilePath
 from phylocause.graphs.errors import InputError
+from phylocause.graphs.text import Text
 from phylocause.plots.style import NewFigure
 from phylocause.report.page import Block, Callout, Page, Paragraph, Picture, Table, render, write_report
 from phylocause.report.parts import clade_text
-from phylocause.wording import Text
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

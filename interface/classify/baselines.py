@@ -12,13 +12,14 @@ from phylocause.classify.model import as_study
 from phylocause.data.study import Study
 from phylocause.files import FilePath
 from phylocause.graphs.errors import InputError, listing, warn
+from phylocause.graphs.text import Text
 from phylocause.models.checks.classifying.scores import confusion
 from phylocause.models.classical.pfda import LAMBDAS
 from phylocause.models.classify.baselines import Baseline, Estimated, Flexible, Gaussian
 from phylocause.models.classify.reading import NO_TREE, has_usable_trees, named_rows, read_new, read_sample, row_names
 from phylocause.models.classify.sample import Sample
 from phylocause.models.classify.spec import as_names, classifier_graph, read_class_prior, require_independent, roles
-from phylocause.wording import Text, joined
+from phylocause.wording import joined
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

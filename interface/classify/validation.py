@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 
 from phylocause.graphs.errors import InputError, listing, warn
+from phylocause.graphs.text import Text
 from phylocause.inference.settings import settings
 from phylocause.models.checks.classifying import folds
 from phylocause.models.checks.classifying.scores import SCORES, calibration, confusion, scores
 from phylocause.models.classify.posterior import Bayesian, Evidence
 from phylocause.models.classify.reading import has_usable_trees
 from phylocause.result import Result
-from phylocause.wording import Text
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

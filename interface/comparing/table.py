@@ -9,12 +9,13 @@ import pandas as pd
 from phylocause.comparing import sentences
 from phylocause.files import FilePath
 from phylocause.graphs.errors import ConvergenceWarning, InputError, warn
+from phylocause.graphs.text import Text
 from phylocause.models.checks.comparing.averaging import average_effects
 from phylocause.models.checks.comparing.record import WEIGHT_KINDS, ComparisonRecord
 from phylocause.models.classical.path_analysis import path_analysis
 from phylocause.models.classical.path_record import PathAnalysis
 from phylocause.report.page import write_report
-from phylocause.wording import Text, listed_notes
+from phylocause.wording import listed_notes
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

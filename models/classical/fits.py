@@ -11,6 +11,7 @@ import pandas as pd
 from scipy.special import softmax, stdtr, stdtrit
 
 from phylocause.graphs.errors import InputError
+from phylocause.graphs.text import as_printed
 from phylocause.models.classical.sample import Sample
 
 OTHER_DATA = "has other data than the first fit. Fit the same outcome in the same species."
@@ -32,6 +33,8 @@ class Maximum(ABC):
     def aicc(self) -> float:
         spare = self.n_species - self.n_params - 1
         return self.aic + 2 * self.n_params * (self.n_params + 1) / spare if spare > 0 else math.inf
+
+    summary = as_printed
 
     def _measures(self) -> str:
         return f"log likelihood {self.log_lik:.3f}, AIC {self.aic:.2f}, AICc {self.aicc:.2f}"

@@ -13,6 +13,7 @@ from scipy.special import chdtrc
 
 from phylocause.data.study import Study
 from phylocause.graphs.regimes import RegimeMap
+from phylocause.graphs.text import as_printed
 from phylocause.inference.densities import NONE
 from phylocause.inference.parsimony import parsimony
 from phylocause.inference.settings import settings
@@ -178,6 +179,8 @@ class PagelTest:
     def p_value(self) -> float:
         """Of the mutual model against independence."""
         return likelihood_ratio(self.fits["mutual"], self.fits["independent"])[2]
+
+    summary = as_printed
 
     def __repr__(self) -> str:
         table = self.table.to_string(float_format="{:.4g}".format, na_rep="")

@@ -8,6 +8,7 @@ import pandas as pd
 from scipy.special import ndtri, softmax
 
 from phylocause.graphs.errors import InputError, listing, suggestion
+from phylocause.graphs.text import as_printed
 from phylocause.models.classical.pgls import PGLS
 
 PATH_COLUMNS = ["estimate", "se", "low", "high"]
@@ -68,6 +69,8 @@ class PathAnalysis:
             se = math.sqrt(weights @ (own["se"] ** 2 + (own["estimate"] - mean) ** 2))
             rows[arrow] = mean, se, mean - ndtri(0.975) * se, mean + ndtri(0.975) * se, share
         return pd.DataFrame(list(rows.values()), pd.Index(rows, name="arrow"), [*PATH_COLUMNS, "weight"])
+
+    summary = as_printed
 
     def __repr__(self) -> str:
         lines = [f"Path analysis in {self.n_species} species", self.table.to_string(float_format="{:.4g}".format)]

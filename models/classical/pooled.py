@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri, stdtrit
 
+from phylocause.graphs.text import as_printed
 from phylocause.models.classical.fits import Maximum, coefficient_table
 from phylocause.models.trees.each import is_sample, on_each_tree, regimes_on
 
@@ -117,6 +118,8 @@ class PooledPagelTest:
         self.tests = dict(tests)
         self.table = pd.concat([test.table for test in tests.values()]).groupby(level=0, sort=False).mean()
         self.p_value = float(self.table.loc["mutual", "p_value"])
+
+    summary = as_printed
 
     def __repr__(self) -> str:
         table = self.table.to_string(float_format="{:.4g}".format, na_rep="")

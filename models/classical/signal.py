@@ -8,6 +8,7 @@ from scipy.special import chdtrc
 
 from phylocause.data.study import Study
 from phylocause.graphs.errors import check_count
+from phylocause.graphs.text import as_printed
 from phylocause.inference.settings import settings
 from phylocause.models.classical.pgls import Likelihood, fit_sample
 from phylocause.models.classical.pooled import over_trees
@@ -26,6 +27,8 @@ class Signal:
 
     def __float__(self) -> float:
         return self.value
+
+    summary = as_printed
 
     def __repr__(self) -> str:
         name = {"K": "Blomberg's K", "lambda": "Pagel's lambda"}[self.statistic]

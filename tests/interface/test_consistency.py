@@ -54,6 +54,12 @@ def test_a_comparison_says_what_was_dropped(tmp_path):
     assert f"Dropped or assumed:\n- {study.notes[0]}" in table.summary()
 
 
+def test_classical_results_have_a_summary_too():
+    assert "log likelihood" in pc.pgls(STUDY, "y ~ x").summary()
+    assert pc.pagel_lambda(STUDY, "x").summary().startswith("Pagel's lambda of x is ")
+    assert "CICc" in pc.path_analysis(STUDY, {"arrow": "x -> y", "none": "x; y"}).summary()
+
+
 def test_help_shows_the_keywords_of_a_model():
     assert list(inspect.signature(pc.Model).parameters)[:4] == ["dag", "study", "process", "events"]
 

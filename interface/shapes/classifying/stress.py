@@ -159,8 +159,8 @@ def stress(
         for case, removal in cases.items():
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore", InputWarning)  # the whole sample has been screened
-                own = _without(shapes, group, removal)
-            compared[case] = own, Labelled.of(own, group).compare(estimators, chosen)
+                rest = _without(shapes, group, removal)
+            compared[case] = rest, Labelled.of(rest, group).compare(estimators, chosen)
             show("Cases", len(compared), len(cases))
     for case, (own, (results, remarks)) in compared.items():
         notes += [f"In the case '{case}', {remark}" for remark in remarks]
