@@ -142,15 +142,17 @@ def stress(
     `cores`, `seed` and `progress` are as in `Model.fit`.
     """
     shapes, chosen, estimators = as_shapes(shapes), fold_settings(cores, seed), read_panel(panel)
-    given = _default_removals(Labelled.of(shapes, group), chosen.generators(0, 1)[0]) if removals is None else removals
-    if not isinstance(given, Mapping) or not all(
-        isinstance(own, Mapping) and set(own) <= set(_KINDS) for own in given.values()
+    if removals is None:
+        removals = _default_removals(Labelled.of(shapes, group), chosen.generators(0, 1)[0])
+    if not isinstance(removals, Mapping) or not all(
+        isinstance(own, Mapping) and set(own) <= set(_KINDS) for own in removals.values()
     ):
         raise InputError(f"`removals` maps each case's name to what it removes: any of {listing(_KINDS)}.")
     check_count("pcs", pcs, 2, 10)
+    every: dict[str, Removal] = {WHOLE: {}, **removals}
     cases = {
         str(name): {kind: list(np.atleast_1d(own.get(kind, [])).tolist()) for kind in _KINDS}
-        for name, own in ({WHOLE: {}} | dict(given)).items()
+        for name, own in every.items()
     }
     labels = shapes.groups(group).dropna()
     pairs, nearest, accuracies, scores, notes = {}, {}, {}, {}, []
