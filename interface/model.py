@@ -1,7 +1,7 @@
 """A causal graph on a study, before anything is sampled."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, update_wrapper
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, Self
 
@@ -69,6 +69,12 @@ class Model:
         trials: A binomial trait's number of trials, or the column that has them.
         offset: A column that is added to the log of a count's mean, such as "log(hours)".
         order: An ordinal trait's states, from least to most.
+
+    Example:
+        >>> import phylocause as pc
+        >>> fit = pc.Model("log(mass) -> log(home_range)", pc.example("mammals")).fit(seed=1)
+        >>> fit.effects()["verdict"].to_dict()
+        {'log(mass) -> log(home_range)': 'replicated'}
     """
 
     def __new__(cls, dag: Any = None, study: Any = None, **options: Any) -> Any:
@@ -124,6 +130,8 @@ class Model:
             self._spec = specify(graph, study, priors)
         for note in self._spec.notes:
             warn(note)
+
+    update_wrapper(__new__, __init__, assigned=())  # so that help and completion show the keywords
 
     @classmethod
     def _of(cls, spec: AnySpec) -> Self:

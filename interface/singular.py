@@ -9,10 +9,10 @@ from scipy.special import expit
 
 from phylocause.data.study import Study
 from phylocause.graphs.files import Savable
+from phylocause.graphs.text import Text
 from phylocause.inference.settings import settings
 from phylocause.models.singular import SingularRecord, compare_singular
 from phylocause.models.verdicts import STRONG_LOG_BF
-from phylocause.wording import Text
 
 
 class SingularComparison(Savable):

@@ -10,16 +10,17 @@ import pandas as pd
 from phylocause.classify.calls import class_table, likeliest
 from phylocause.classify.model import as_study
 from phylocause.data.study import Study
-from phylocause.files import FilePath, replacing
+from phylocause.files import FilePath
 from phylocause.graphs.errors import InputError, listing, warn
 from phylocause.graphs.files import Savable
+from phylocause.graphs.text import Text
 from phylocause.models.checks.classifying.scores import confusion
 from phylocause.models.classical.pfda import LAMBDAS
 from phylocause.models.classify.baselines import Baseline, Estimated, Flexible, Gaussian, Recorded
 from phylocause.models.classify.reading import NO_TREE, has_usable_trees, named_rows, read_new, read_sample, row_names
 from phylocause.models.classify.sample import Sample
 from phylocause.models.classify.spec import as_names, classifier_graph, read_class_prior, require_independent, roles
-from phylocause.wording import Text, joined
+from phylocause.wording import joined
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -73,12 +74,9 @@ class DiscriminantFit(Savable):
     def report(self, path: FilePath) -> Path:
         """Write one self-contained HTML file, with each species left out in turn, and return its path."""
         from phylocause.classify.page import baseline_page
-        from phylocause.report.page import render
+        from phylocause.report.page import write_report
 
-        html = render(baseline_page(self), "")
-        with replacing(path) as scratch:
-            scratch.write_text(html, encoding="utf-8")
-        return Path(path)
+        return write_report(baseline_page(self), path)
 
     def summary(self) -> str:
         sample = self._trained.sample
@@ -126,14 +124,20 @@ class FlexibleFit(DiscriminantFit):
 def lda(
     study: Data, label: str, features: Features, *, class_prior: ClassPrior = "frequencies", divisor: str = "moment"
 ) -> DiscriminantFit:
-    """Linear discriminant analysis, which ignores the tree. The scatter is over n - classes, or for "mle" over n."""
+    """Linear discriminant analysis, which ignores the tree. The scatter is over n - classes, or for "mle" over n.
+
+    `divisor` is "moment" or "mle", and the other arguments are as in `pc.classifier`.
+    """
     return _gaussian("LDA", study, label, features, class_prior, divisor)
 
 
 def qda(
     study: Data, label: str, features: Features, *, class_prior: ClassPrior = "frequencies", divisor: str = "moment"
 ) -> DiscriminantFit:
-    """Quadratic discriminant analysis. Each class's scatter is over its n - 1, or for "mle" over its n."""
+    """Quadratic discriminant analysis. Each class's scatter is over its n - 1, or for "mle" over its n.
+
+    `divisor` is "moment" or "mle", and the other arguments are as in `pc.classifier`.
+    """
     return _gaussian("QDA", study, label, features, class_prior, divisor)
 
 

@@ -4,7 +4,6 @@ import dataclasses
 import re
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
-from numbers import Integral
 from typing import Any
 
 import networkx as nx
@@ -14,14 +13,14 @@ from phylocause.comparing.table import Comparison
 from phylocause.data.study import Study
 from phylocause.graphs.causal.nodes import find_nodes
 from phylocause.graphs.dags import dag
-from phylocause.graphs.errors import InputError, listing, warn
+from phylocause.graphs.errors import InputError, check_count, listing, warn
 from phylocause.inference.evidence import Estimate, mixture
 from phylocause.inference.settings import Settings, settings
 from phylocause.model import Model
 from phylocause.models.causal.spec import Spec
 from phylocause.models.checks.comparing.masks import Source, source_of
 from phylocause.models.checks.comparing.parts import CausalPart, CorrelationPart, MarkovPart, Part, RegimePart
-from phylocause.models.checks.comparing.record import WEIGHT_KINDS, compare_models, pool_trees
+from phylocause.models.checks.comparing.record import WEIGHT_KINDS, ComparisonRecord, compare_models, pool_trees
 from phylocause.models.markov.spec import MarkovSpec, specify_markov
 from phylocause.models.options import OF_ONE_TRAIT
 from phylocause.models.regimes.spec import RegimeSpec, is_regime_graph
@@ -63,13 +62,19 @@ def compare(
         options: Keywords of `pc.Model`, for the graphs.
 
     The other keywords are those of `Model.fit`. The seed is by default that of the first fit.
+
+    Example:
+        >>> import phylocause as pc
+        >>> graphs = {"arrow": "log(mass) -> log(home_range)", "none": "log(mass); log(home_range)"}
+        >>> table = pc.compare(graphs, pc.example("mammals"), method="evidence", events=False, seed=1)
+        >>> table["weight"].round(2).to_dict()
+        {'arrow': 1.0, 'none': 0.0}
     """
     if not isinstance(method, str) or method not in WEIGHT_KINDS:
         raise InputError(f"There is no method {method!r}. Choose from {listing(WEIGHT_KINDS)}.")
     if not isinstance(models, Mapping) or len({str(name) for name in models}) < max(len(models), 2):
         raise InputError("Give at least two models with different names, as in {'direct': fit, 'indirect': other}.")
-    if not isinstance(max_refits, Integral) or max_refits < 0:
-        raise InputError(f"`max_refits` must be a whole number of at least 0, not {max_refits!r}.")
+    check_count("max_refits", max_refits, 0)
     named = {str(name): model for name, model in models.items()}
     results = {name: model for name, model in named.items() if isinstance(model, Result)}
     seed = next((result.seed for result in results.values()), None) if seed is None else seed
@@ -83,9 +88,7 @@ def compare(
     if any(map(is_classifier, named.values())):
         sampling = {"draws": draws, "chains": chains, "cores": cores, "max_thinning": max_thinning}
         record = compare_classifiers(named, method, outcome, chosen.seed, progress=progress, **sampling)
-        comparison = Comparison.of(record)
-        comparison._warn()
-        return comparison
+        return _finished(record, named)
 
     trees = {name: list(_each_tree(model)) for name, model in named.items()}
     if len(counts := {len(own) for own in trees.values()} - {1}) > 1:
@@ -100,9 +103,19 @@ def compare(
             records.append(compare_models(parts, method, outcome, chosen, max_refits, weigh, shown, cores))
             if count > 1:
                 show("Trees", number + 1, count)
-    comparison = Comparison.of(pool_trees(records) if count > 1 else records[0])
+    return _finished(pool_trees(records) if count > 1 else records[0], named)
+
+
+def _finished(record: ComparisonRecord, models: Mapping[str, Any]) -> Comparison:
+    notes = (note for model in models.values() for note in _notes(model))
+    comparison = Comparison.of(dataclasses.replace(record, notes=list(dict.fromkeys(notes))))
     comparison._warn()
     return comparison
+
+
+def _notes(model: Any) -> list[str]:
+    """A model that is not fitted has those of its study and its specification."""
+    return model.notes if isinstance(model, Result) else [*model.study.notes, *model._spec.notes]
 
 
 def _each_tree(model: Any) -> Iterable[Any]:

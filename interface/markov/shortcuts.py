@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from phylocause.data.study import Study
-from phylocause.graphs.errors import InputError
 from phylocause.graphs.files import Savable
 from phylocause.graphs.tree import Tree
 from phylocause.model import Model
@@ -45,6 +44,12 @@ def mk(
         events: Allow one singular event, which redraws the state and gives its clade rates of its own.
         priors: PyMC distributions in the tree's time units, for "rate" or for one, as in "rate[diet: a -> b]".
         sampling: The keywords of `Model.fit`.
+
+    Example:
+        >>> import phylocause as pc
+        >>> fit = pc.mk(pc.example("bonyfish"), "paternal_care", seed=1)
+        >>> fit.converged, fit.rates().index.tolist()
+        (True, ['paternal_care: male -> none', 'paternal_care: none -> male'])
     """
     graph = markov_graph(study, [column], rates=rates, rate_classes=rate_classes, root=root, events=events)
     return Model(graph, study, priors=priors).fit(**sampling)
@@ -57,23 +62,36 @@ class MkFit(MkMaximum):
         """A figure: "tree" (ancestral pies) or "rates"."""
         from matplotlib import pyplot
 
-        from phylocause.markov.figures import rates_figure, trees_figure
+        from phylocause.plots.style import choose_plot
+
+        return choose_plot({"tree": self._tree_figure, "rates": self._rates_figure}, kind)(pyplot.figure)
+
+    def _tree_figure(self, new: Any) -> "Figure":
+        from phylocause.markov.figures import trees_figure
 
         spec = self.spec
-        if kind == "rates":
-            status = self.rates()["status"].to_numpy()
-            rates = np.where(status == "at zero", 0.0, np.maximum(self.peak / spec.layout.height, 1e-300))
-            rates[status == "unbounded"] = np.inf
-            return rates_figure(spec, rates, status != "not informed", [], pyplot.figure)
-        if kind != "tree":
-            raise InputError(f"This fit has no plot '{kind}'. Choose from 'tree', 'rates'.")
         probabilities = spec.space.by_level(0, spec.space.marginals(self._matrix))
-        return trees_figure(spec, [probabilities], np.zeros(spec.layout.n_nodes), [], pyplot.figure)
+        return trees_figure(spec, [probabilities], np.zeros(spec.layout.n_nodes), [], new)
+
+    def _rates_figure(self, new: Any) -> "Figure":
+        from phylocause.markov.figures import rates_figure
+
+        status = self.rates()["status"].to_numpy()
+        rates = np.where(status == "at zero", 0.0, np.maximum(self.peak / self.spec.layout.height, 1e-300))
+        rates[status == "unbounded"] = np.inf
+        return rates_figure(self.spec, rates, status != "not informed", [], new)
 
 
 @over_trees(PooledMk)
 def mk_ml(study: Study, column: str, *, rates: Any = None, rate_classes: int = 1, root: Any = "equal") -> MkFit:
-    """The same model as `pc.mk`, by maximum likelihood from several starts."""
+    """The same model as `pc.mk`, by maximum likelihood from several starts.
+
+    Example:
+        >>> import phylocause as pc
+        >>> fit = pc.mk_ml(pc.example("bonyfish"), "paternal_care", rates="equal")
+        >>> round(fit.log_lik, 2)
+        -33.65
+    """
     graph = markov_graph(study, [column], rates=rates, rate_classes=rate_classes, root=root, events=False)
     spec = specify_markov(graph, study)
     return MkFit.of(spec, [mk_ml(study, column, rates=rates, root=root)] if rate_classes != 1 else [])

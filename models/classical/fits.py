@@ -12,6 +12,7 @@ from scipy.special import softmax, stdtr, stdtrit
 
 from phylocause.graphs.errors import InputError
 from phylocause.graphs.files import Savable
+from phylocause.graphs.text import as_printed
 from phylocause.models.classical.sample import Sample
 
 OTHER_DATA = "has other data than the first fit. Fit the same outcome in the same species."
@@ -33,6 +34,8 @@ class Maximum(Savable, ABC):
     def aicc(self) -> float:
         spare = self.n_species - self.n_params - 1
         return self.aic + 2 * self.n_params * (self.n_params + 1) / spare if spare > 0 else math.inf
+
+    summary = as_printed
 
     def _measures(self) -> str:
         return f"log likelihood {self.log_lik:.3f}, AIC {self.aic:.2f}, AICc {self.aicc:.2f}"
@@ -95,6 +98,9 @@ def coefficient_table(names: list[str], estimate: np.ndarray, se: np.ndarray, do
 
 def aic_weights(fits: Mapping[str, Maximum] | Sequence[Maximum], *, corrected: bool = False) -> pd.DataFrame:
     """Akaike weights of fits to the same outcome in the same species, best first. `corrected` uses AICc."""
+    for fit in fits.values() if isinstance(fits, Mapping) else fits:
+        if not isinstance(fit, Maximum):
+            raise InputError(f"A {type(fit).__name__} has no AIC. For Bayesian fits, use pc.compare.")
     if not isinstance(fits, Mapping):
         fits = {f"{number}: {fit.process}": fit for number, fit in enumerate(fits, 1)}
     if not fits:

@@ -5,7 +5,6 @@ import itertools
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -13,10 +12,11 @@ import pandas as pd
 
 from phylocause.data.shapes.alignment import Shapes, as_shapes, procrustes
 from phylocause.data.shapes.landmarks import point_indices
-from phylocause.graphs.errors import InputError, InputWarning, listing
+from phylocause.graphs.errors import InputError, InputWarning, check_count, listing
 from phylocause.inference.settings import Settings
 from phylocause.models.shapes.classifying.estimators import Panel, read_panel
 from phylocause.models.shapes.classifying.hulls import hull_accuracy
+from phylocause.progress import progress_bars
 from phylocause.shapes.analysis import Analysis, Figures, Seed, Tables
 from phylocause.shapes.classifying.panel import Labelled, fold_settings
 
@@ -128,8 +128,9 @@ def stress(
     *,
     pcs: int = 3,
     panel: Panel = "quick",
-    seed: Seed = None,
     cores: int | None = None,
+    seed: Seed = None,
+    progress: bool | None = None,
 ) -> Stress:
     """Read every pair of the first `pcs` components before and after removals, beside classifiers.
 
@@ -137,26 +138,33 @@ def stress(
         removals: Named cases, each removing any of "groups", "specimens" and "points" (numbered from 1), as in
             `{"no face": {"points": [1, 2]}}`. By default, two random cases of each kind, and two of all together.
         panel: As for `classify`.
+
+    `cores`, `seed` and `progress` are as in `Model.fit`.
     """
     shapes, chosen, estimators = as_shapes(shapes), fold_settings(cores, seed), read_panel(panel)
-    given = _default_removals(Labelled.of(shapes, group), chosen.generators(0, 1)[0]) if removals is None else removals
-    if not isinstance(given, Mapping) or not all(
-        isinstance(own, Mapping) and set(own) <= set(_KINDS) for own in given.values()
+    if removals is None:
+        removals = _default_removals(Labelled.of(shapes, group), chosen.generators(0, 1)[0])
+    if not isinstance(removals, Mapping) or not all(
+        isinstance(own, Mapping) and set(own) <= set(_KINDS) for own in removals.values()
     ):
         raise InputError(f"`removals` maps each case's name to what it removes: any of {listing(_KINDS)}.")
-    if not isinstance(pcs, Integral) or not 2 <= pcs <= 10:
-        raise InputError(f"`pcs` must be a whole number from 2 to 10, not {pcs!r}.")
+    check_count("pcs", pcs, 2, 10)
+    every: dict[str, Removal] = {WHOLE: {}, **removals}
     cases = {
         str(name): {kind: list(np.atleast_1d(own.get(kind, [])).tolist()) for kind in _KINDS}
-        for name, own in ({WHOLE: {}} | dict(given)).items()
+        for name, own in every.items()
     }
     labels = shapes.groups(group).dropna()
     pairs, nearest, accuracies, scores, notes = {}, {}, {}, {}, []
-    for case, removal in cases.items():
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", InputWarning)  # the whole sample has been screened
-            own = _without(shapes, group, removal)
-        results, remarks = Labelled.of(own, group).compare(estimators, chosen)
+    compared: dict[str, tuple[Shapes, Any]] = {}
+    with progress_bars(progress, "") as show:
+        for case, removal in cases.items():
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore", InputWarning)  # the whole sample has been screened
+                rest = _without(shapes, group, removal)
+            compared[case] = rest, Labelled.of(rest, group).compare(estimators, chosen)
+            show("Cases", len(compared), len(cases))
+    for case, (own, (results, remarks)) in compared.items():
         notes += [f"In the case '{case}', {remark}" for remark in remarks]
         accuracies[case], pca, groups = (
             {name: result.accuracy for name, result in results.items()},
