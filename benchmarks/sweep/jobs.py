@@ -82,7 +82,7 @@ SECTIONS = {
     ],
     "Graphs, by nodes": [
         Job("pc.dag(graph)", 6, ("dagitty::dagitty(graph)",)),
-        Job("pc.graphs.independencies(graph)", 6, ("dagitty::impliedConditionalIndependencies(graph)",)),
+        Job("pc.graphs.independencies(graph)", 3, ("dagitty::impliedConditionalIndependencies(graph)",)),
         Job("pc.graphs.basis_set(graph)", 6, ("dagitty::impliedConditionalIndependencies(graph, 'basis.set')",)),
         Job("pc.graphs.adjustment_sets(graph, 'x', 'y')", 6, ("dagitty::adjustmentSets(graph, 'x', 'y')",)),
         Job("pc.graphs.d_separated(graph, 'x', 'y')", 6, ("dagitty::dseparated(graph, 'x', 'y')",)),
@@ -96,7 +96,7 @@ SECTIONS = {
     ],
     "Classifiers, by tips": [
         Job(f"pc.classifier({FEATURES}).fit({SAMPLING}).calls()", 100),
-        Job(f"pc.cross_validate(classified, {SAMPLING})", 100),
+        Job(f"pc.cross_validate(pc.classifier({FEATURES}), {SAMPLING})", 100),
         Job(f"pc.cross_validate(classified, by='clade', {SAMPLING})", 100),
         Job(f"pc.audit(classified, {SAMPLING})", 100),
         Job(f"pc.pfda({FEATURES}).classes()", 100),

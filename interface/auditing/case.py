@@ -27,7 +27,6 @@ type Finding = tuple[list[str], pd.DataFrame, str, Callable[..., Any]]
 
 LEVEL = 0.05
 MOST_FEATURES = 12
-_FITS_WORTH_A_PROCESS = 20_000
 
 
 class Skipped(Exception):
@@ -95,9 +94,7 @@ class Case:
 
     @cached_property
     def bootstrap(self) -> Bootstrap:
-        fits = self.resamples * (len(self.sample.trees) if isinstance(self.trained, Flexible) else 1)
-        cores = self.cores or (None if fits >= _FITS_WORTH_A_PROCESS else 1)
-        return bootstrap(self.trained, self.resamples, self.rng("bootstrap"), cores, self.progress)
+        return bootstrap(self.trained, self.resamples, self.rng("bootstrap"), self.cores, self.progress)
 
     @cached_property
     def complete_rows(self) -> np.ndarray:

@@ -36,6 +36,7 @@ def run(arguments: argparse.Namespace) -> int:
         write_csv(table.reset_index(), folder / f"{name}.csv")
     facts: dict[str, Any] = {name: records(own.reset_index()) for name, own in tables.items() if name != "pointwise"}
     facts |= {"method": arguments.method, "report": str(folder / "report.html")}
+    facts["fit"] = str(result.save(folder / "fit.nc"))
     shown, summary = result.filter(["elpd", "log_evidence", "elpd_diff", "log_bf", "dse", "weight"]), result.summary()
     if classical:
         shown = shown.join(classical.table[["C", "p_value", "CICc"]])

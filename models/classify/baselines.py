@@ -18,7 +18,6 @@ from phylocause.models.classify.sample import Measures, Sample
 
 MOST_PFDA_SPECIES, _MOST_PFDA_CELLS = 2000, 100_000_000
 _MOST_REFIT_TREES = 10
-_SPECIES_WORTH_A_PROCESS = 400
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +37,6 @@ class Baseline(ABC):
     def held_out(self, cores: int | None = 1) -> np.ndarray:
         known = self.retrained(self.sample.take(self.sample.labelled), 0)
         rows = list(np.arange(len(known.sample.names))[:, None])
-        cores = cores if len(rows) >= _SPECIES_WORTH_A_PROCESS else 1
         return np.vstack(run_all(functools.partial(_without, known), rows, cores=cores))
 
 

@@ -20,7 +20,6 @@ from phylocause.models.classify.tempering import UNCORRECTED, Said, corrected, l
 _N_KEPT, _FEWEST_KEPT = 400, 40
 _SAMPLING, _INTERVALS = 0, 1
 _QUICK_DRAWS, _MOST_REFIT_TREES = 100, 10
-_TREES_WORTH_A_PROCESS = 24
 
 
 class Evidence(NamedTuple):
@@ -163,8 +162,7 @@ def train(
         (dataclasses.replace(known, trees=own), options, *job, rng)
         for (own, *job), rng in zip(jobs, settings.generators(_SAMPLING, len(jobs)), strict=True)
     ]
-    cores = settings.cores if len(trees) >= _TREES_WORTH_A_PROCESS else 1
-    draws = run_all(_sample_one, tasks, cores=cores, progress=progress, stage="Trees")  # type: ignore[arg-type]
+    draws = run_all(_sample_one, tasks, cores=settings.cores, progress=progress, stage="Trees")  # type: ignore[arg-type]
     return Bayesian(sample, options, settings, draws)
 
 
