@@ -237,12 +237,12 @@ def draw_states(branches: Branches, traits: Traits, k: int, normals: np.ndarray)
     """
     upward(branches, traits, k)
     states = normals.copy()
-    _draw_down(branches, traits, k, states)
+    draw_down(branches, traits, k, states)
     return states
 
 
 @routine
-def _draw_down(branches: Branches, traits: Traits, k: int, states: np.ndarray) -> None:
+def draw_down(branches: Branches, traits: Traits, k: int, states: np.ndarray) -> None:
     paired = traits.paired[k]
     for node in range(len(branches.parent)):
         above = branches.parent[node]

@@ -10,7 +10,7 @@ import numpy as np
 
 from phylocause.inference.counts import binomial, poisson
 from phylocause.inference.densities import NONE, log_prior
-from phylocause.inference.gaussian.passes import close, descend, upward
+from phylocause.inference.gaussian.passes import close, descend, draw_down, upward
 from phylocause.inference.jit import Pinned, as_index, inline, routine, unpin
 from phylocause.inference.samplers import slice_sampler
 from phylocause.models.causal.sampler.likelihood import coefficient_run, load_node, load_residuals
@@ -31,6 +31,8 @@ from phylocause.models.individuals import ABSENT
 RULED_OUT = -60.0
 _SCALE_ALL, _SCALE_RESIDUALS, _SHIFT, _WIDEN = range(4)
 _REFLECTING = 0.85
+# The share of iterations that scale the noise alone.
+_NOISE_MOVES = 0.3
 
 
 @inline
@@ -194,6 +196,42 @@ def _carry(pinned: Pinned, k: int, kind: int, which: int) -> None:
     )
 
 
+@routine
+def _noise_density(context: tuple[Pinned, int, float], log_sd: float) -> float:
+    """Scale each species' own noise, held in `chain.scratch`, with its SD. Its density cancels the Jacobian."""
+    (problem, chain, _), (k, start) = unpin(context[0]), context[1:]
+    index, growth = problem.nodes[k, RESIDUAL_SD], math.expm1(log_sd - start)
+    chain.u[index], total = log_sd, log_prior(problem.priors, index, log_sd)
+    for tip in range(problem.role.shape[1]):
+        if problem.role[k, tip] != ABSENT:
+            place = problem.branches.tip_nodes[tip]
+            value = chain.origin[0][tip] + growth * chain.scratch[0, place]
+            chain.values[k, tip], chain.columns[coefficient_run(problem, k)[1], place] = value, value
+            total += _heat_at(problem, chain, k, tip) * log_seen(problem, chain, k, tip, value)
+    return total if total < math.inf else -math.inf
+
+
+_slice_noise = slice_sampler(_noise_density)
+
+
+@routine
+def _scale_noise(pinned: Pinned, k: int) -> None:
+    """With the inherited part held. Where counts show little of either, no other move changes the ratio of the two."""
+    problem, chain, rng = unpin(pinned)
+    for node in range(len(problem.branches.parent)):
+        chain.scratch[0, node] = rng.standard_normal()
+        chain.scratch[1, node] = rng.standard_normal() if chain.traits.paired[k] else 0.0
+    upward(problem.branches, chain.traits, k)
+    draw_down(problem.branches, chain.traits, k, chain.scratch)
+    for tip in range(problem.role.shape[1]):
+        place, chain.origin[0][tip] = problem.branches.tip_nodes[tip], chain.values[k, tip]
+        chain.scratch[0, place] = chain.traits.value[k, tip] - chain.scratch[0, place]
+    start = chain.u[problem.nodes[k, RESIDUAL_SD]]
+    _slice_noise((pinned, k, start), start, _noise_density((pinned, k, start), start), 1.0, rng)
+    load_node(problem, chain, k)
+    load_residuals(problem, chain, k, chain.heat[0] < 1.0)
+
+
 def move_liabilities(pinned: Pinned, _: int) -> float:
     """After the coefficients are drawn. It leaves the core with each liability's residuals."""
     problem, chain, rng = unpin(pinned)
@@ -213,6 +251,8 @@ def move_liabilities(pinned: Pinned, _: int) -> float:
                 gap = int(rng.random() * (problem.nodes[k, N_LEVELS] - 2))
                 _carry(pinned, as_index(k), as_index(kind), gap if kind == _WIDEN else column - first)
         load_residuals(problem, chain, k, chain.heat[0] < 1.0)
+        if problem.nodes[k, RESIDUAL_SD] != NONE and rng.random() < _NOISE_MOVES:
+            _scale_noise(pinned, as_index(k))
         for _ in range(2 if family == THRESHOLD else 1):
             _sweep(pinned, as_index(k))
     return 0.0
