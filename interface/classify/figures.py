@@ -128,7 +128,7 @@ def _plane(axes: Axes, ticks: np.ndarray, draws: np.ndarray, points: np.ndarray,
     axes.scatter(points[known, 0], points[known, 1], c=colours[sample.label[known]], **dots(len(known)))
     axes.scatter(points[unknown, 0], points[unknown, 1], marker="D", s=26, facecolor="white", edgecolor=INK, zorder=4)
     for row in unknown[~np.isnan(points[unknown]).any(axis=1)] if len(unknown) <= _MOST_NAMES else ():
-        side = -1 if points[row, 0] > ticks[0].mean() else 1
+        side = -1 if points[row, 0] > np.quantile(ticks[0], 0.75) else 1
         place: dict[str, Any] = {"textcoords": "offset points", "ha": "right" if side < 0 else "left"}
         axes.annotate(
             plain(sample.names[row], 24), tuple(points[row]), (6 * side, 3), size=7.5, style="italic", **place

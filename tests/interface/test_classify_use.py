@@ -77,6 +77,17 @@ def test_regions_show_species_at_the_mean_covariate(table):
     assert 40 < figure.axes[0].get_xlim()[0] < figure.axes[0].get_xlim()[1] < 60
 
 
+def test_the_names_of_fossils_near_the_middle_do_not_run_into_each_other(table):
+    middle = (table["x1"].min() + table["x1"].max()) / 2
+    names = ["Saimiri_sciureus", "Aotus_trivirgatus"]
+    fossils = pd.DataFrame({"x1": middle + np.ptp(table["x1"]) * np.array([-0.12, 0.12]), "x2": 0.0}, names)
+    figure = pc.lda(pd.concat([table.dropna(), fossils]), "label", FEATURES).plot()
+    figure.canvas.draw()
+    first, second = (text.get_window_extent() for text in figure.axes[0].texts)
+    pyplot.close(figure)
+    assert not first.overlaps(second)
+
+
 def test_few_faultless_calls_do_not_prove_the_standard(table):
     apart = table.assign(x1=table["x1"] + 50 * (table["label"] == "u"))
     check = pc.audit(pc.classifier(apart, "label", FEATURES), "bootstrap", resamples=20, **QUICK)["bootstrap"]
