@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from matplotlib import pyplot
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import PredefinedSplit, cross_val_predict
@@ -74,6 +75,15 @@ def test_the_whole_panel_and_an_estimator_of_ones_own():
     assert len(result.table) == 9 and (result.table["accuracy"] > 0.75).all()
     assert result.classes().idxmax(axis=1).to_dict() == {"s0": "a"}
     assert pc.shapes.classify(shapes, "group", panel={"mine": SVC()}, seed=1).validation("mine").accuracy == 1
+
+
+def test_the_embedding_says_what_its_rings_mean():
+    points, group = three_groups(6, apart=0.02)
+    result = pc.shapes.classify(labelled(points, group=group), "group", panel="lda_2", seed=1)
+    figure = result.plot("tsne")
+    pyplot.close(figure)
+    assert "a ring marks a wrong one" in figure.axes[0].get_xlabel()
+    assert len(figure.axes[0].collections[-1].get_offsets()) == round(18 * (1 - result.validation("lda_2").accuracy))
 
 
 def test_specimens_of_one_species_count_once():

@@ -56,6 +56,7 @@ def regions_figure(record: Any, new: NewFigure) -> Figure:
     x, y = points[known][calls != groups.codes[known]].T
     axes.scatter(x, y, s=90, facecolor="none", edgecolor=INK, linewidths=0.8)
     axes.set(xticks=[], yticks=[], title=f"t-SNE, with the calls of {plain(name)}")
+    axes.set_xlabel("Shading is the nearest specimen's held-out call, and a ring marks a wrong one.", fontsize=8)
     add_legend(figure, groups.categories)
     return figure
 
