@@ -93,6 +93,8 @@ def graph_figure(record: CausalRecord, new: NewFigure) -> Figure:
         arrows[cause, outcome] = Arrow(f"{label}\n{words}", VERDICT_COLOURS.get(best, GREY), best != Verdict.REPLICATED)
     figure = titled(new, record.problems, *graph_size(spec.dag))
     draw_graph(figure.subplots(), spec.dag, arrows)
+    if arrows:
+        figure.supxlabel("Effects are standardised.", fontsize=8, color=GREY)
     return figure
 
 

@@ -31,6 +31,12 @@ def test_each_plot_draws_whatever_the_names(awkward_fit, kind, n_axes):
     pyplot.close(figure)
 
 
+def test_the_graph_says_that_its_effects_are_standardised(awkward_fit):
+    figure = awkward_fit.plot("graph")
+    pyplot.close(figure)
+    assert "standardised" in figure.get_supxlabel()
+
+
 def test_a_notebook_shows_the_verdict_and_escapes_names(awkward_fit):
     html = awkward_fit._repr_html_()
     assert "&lt;b&gt;$x^{$ -&gt; y is singular" in html
