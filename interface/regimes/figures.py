@@ -39,6 +39,10 @@ def _draw_painting(axes: Axes, layout: Layout, hypothesis: Hypothesis) -> None:
     axes.add_collection(
         LineCollection(lines, colors=_colours(np.array(regimes, int)), linewidths=1.3 if len(rows) < 300 else 0.7)
     )
+    _name_regimes(axes, hypothesis)
+
+
+def _name_regimes(axes: Axes, hypothesis: Hypothesis) -> None:
     handles = [
         Line2D([], [], color=tuple(PALETTE[i]), label=plain(r, 16))
         for i, r in enumerate(hypothesis.regimes[: len(PALETTE)])
@@ -138,7 +142,12 @@ def phenogram_figure(record: RegimeRecord, new: NewFigure) -> Figure:
     figure = titled(new, record.problems, 7.0, 4.4)
     axes, points = figure.subplots(), np.column_stack([(branches.depth - 1) * layout.height, record.histories[0]])
     likely = list(likely_shifts(record.draws, LIKELY))
-    colours = _colours(clade_groups(layout, likely) if likely or not spec.hypotheses else spec.hypotheses[0].at_nodes)
+    if likely or not spec.hypotheses:
+        colours = _colours(clade_groups(layout, likely))
+        axes.set_title("Colours mark the clades of likely shifts" if likely else "", fontsize=9)
+    else:
+        colours = _colours(spec.hypotheses[0].at_nodes)
+        _name_regimes(axes, spec.hypotheses[0])
     is_large = len(layout.tips) > 1000
     lines = np.stack([points[branches.parent], points], axis=1)
     axes.add_collection(

@@ -56,6 +56,13 @@ def test_a_hypothesis_explains_away_its_own_origins_only(fit):
     assert SMALL[5] not in away
 
 
+def test_the_phenogram_says_what_its_colours_are(fit):
+    assert "likely shifts" in fit.plot("phenogram").axes[0].get_title()
+    painted = pc.hansen(STUDY, "y", BOTH, seed=1).plot("phenogram").axes[0]
+    assert {text.get_text() for text in painted.get_legend().get_texts()} == {"dry", "wet", "odd"}
+    pyplot.close("all")
+
+
 def test_a_regime_that_arose_once_is_singular_and_an_idle_one_unsupported():
     with pytest.warns(pc.InputWarning, match="parsimonious"):
         fit = pc.mixture_ou(STUDY, "y", {"once": ONCE, "idle": "noise"}, histories="parsimony", seed=1, max_thinning=24)
