@@ -3,6 +3,7 @@ PYTHON ?= python3
 UV := $(or $(shell command -v uv),.uv/bin/uv)
 RUN := $(UV) run --quiet
 RSCRIPT ?= .peers/bin/Rscript
+LESSONS ?= notebooks/*.ipynb
 
 .PHONY: demo test lint setup bench calibrate docs notebooks wheel
 
@@ -47,7 +48,8 @@ docs: setup
 	$(RUN) --group docs sphinx-build --quiet --fail-on-warning --conf-dir docs . site
 
 notebooks: setup
-	$(RUN) jupyter execute --inplace notebooks/*.ipynb
+	OMP_NUM_THREADS=1 $(RUN) python tests/warm_up.py
+	OMP_NUM_THREADS=1 $(RUN) python notebooks/run.py $(LESSONS)
 
 wheel: $(UV)
 	$(UV) build --wheel

@@ -9,7 +9,7 @@ logging.disable(logging.INFO)
 project, release = "phylocause", phylocause.__version__
 extensions = ["myst_nb", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
 root_doc = "docs/index"
-include_patterns = ["README.md", "CONTRIBUTING.md", "docs/*", "notebooks/*.ipynb", "data/examples/README.md"]
+include_patterns = ["README.md", "CONTRIBUTING.md", "docs/*", "notebooks/*", "data/examples/README.md"]
 html_theme, html_show_copyright = "furo", False
 myst_heading_anchors, nb_execution_mode = 3, "off"
 default_role, autodoc_typehints = "code", "none"

@@ -58,7 +58,16 @@ def test_the_lessons_are_stored_whole_with_their_figures(path):
     outputs = [output for cell in cells for output in cell["outputs"]]
     assert [cell["execution_count"] for cell in cells] == list(range(1, len(cells) + 1))
     assert any("image/png" in output.get("data", {}) for output in outputs)
-    assert not any(output["output_type"] == "error" for output in outputs)
+    assert not any(output["output_type"] == "error" or output.get("name") == "stderr" for output in outputs)
+
+
+@pytest.mark.parametrize("path", sorted((ROOT / "notebooks").glob("*.ipynb")), ids=lambda path: path.name)
+def test_each_lesson_is_listed_and_has_its_parts_in_order(path):
+    text = "\n".join("".join(cell["source"]) for cell in json.loads(path.read_text("utf-8"))["cells"])
+    parts = ["**Question.**", "## Simulation", "# Settings to alter", "## Conclusion", "## Exercises", "## Answers"]
+    assert sorted(parts, key=text.index) == parts
+    assert f"]({path.name})" in (path.parent / "README.md").read_text("utf-8")
+    assert all((path.parent / link).exists() for link in re.findall(r"\]\(([^)#]+)", text))
 
 
 @pytest.mark.parametrize("path", sorted((ROOT / "examples").glob("*.py")), ids=lambda path: path.name)
