@@ -11,6 +11,7 @@ extensions = ["myst_nb", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
 root_doc = "docs/index"
 include_patterns = ["README.md", "CONTRIBUTING.md", "docs/*", "notebooks/*", "data/examples/README.md"]
 html_theme, html_show_copyright = "furo", False
+html_static_path = html_css_files = ["lessons.css"]
 myst_heading_anchors, nb_execution_mode = 3, "off"
 default_role, autodoc_typehints = "code", "none"
 autodoc_inherit_docstrings = False
