@@ -174,9 +174,11 @@ def _influence(draws: Draws, _: object) -> tuple:
 
     worst = table[table["flagged"]].sort_values("conflicts", ascending=False, kind="stable").groupby("edge").head(1)
     found = [f"{without(row)}: {reason(row)}." for row in worst.itertuples()]
+    others = int(table["flagged"].sum()) - len(worst)
     passed = ["No clade conflicts with the rest, and no effect in the table hinges on one."]
     passed += [f"{without(row)}, which is the largest." for row in table.head(1).itertuples()]
-    sentences = [*_named(found), "Check those species, and fit again without them."] if found else passed
+    advice = [f"The table flags {others} more."] * bool(others) + ["Check those species, and fit again without them."]
+    sentences = [*_named(found), *advice] if found else passed
     if skipped := dict.fromkeys(node.subject for node, *_ in draws.spec.arrows if node.outcome):
         sentences.append(
             f"Effects on {joined(skipped)} were not examined, since this check needs a continuous outcome."
