@@ -68,7 +68,7 @@ def compactness(
         pieces = ndimage.label(ndimage.binary_fill_holes(bridged)[margin:-margin, margin:-margin])[0]
         sizes = np.bincount(pieces.ravel())[1:]
         section = np.isin(pieces, 1 + np.flatnonzero(sizes >= _LEAST_PIECE * sizes.max()))
-        if section.sum() < _LEAST_SOLID * morphology.convex_hull_image(section).sum():
+        if section.sum() < _LEAST_SOLID * _hull_area(section):
             raise InputError(
                 "The section is broken or far from round, so its edge is unclear. Give a mask as `outline`."
             )
@@ -81,6 +81,15 @@ def compactness(
     shares = [((grey[allowed] > own) == (sign > 0)).sum() / section.sum() for own in levels]
     sensitivity = pd.Series(shares, pd.Index(levels, name="threshold"), name="compactness")
     return Compactness(float((is_bone & allowed).sum() / section.sum()), level, sensitivity, is_bone & allowed, section)
+
+
+def _hull_area(mask: np.ndarray) -> float:
+    """From the corners of each row's first and last pixel, since filling the hull in takes most of the time."""
+    from scipy.spatial import ConvexHull
+
+    rows = np.flatnonzero(mask.any(axis=1))
+    ends = mask[rows].argmax(axis=1), mask.shape[1] - mask[rows, ::-1].argmax(axis=1)
+    return ConvexHull(np.vstack([np.column_stack([rows + down, end]) for down in (0, 1) for end in ends])).volume
 
 
 def _levels(grey: np.ndarray, level: float) -> tuple[float, float]:

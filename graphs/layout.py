@@ -93,6 +93,7 @@ class Layout:
             groups.setdefault(host, []).append(tip)
         return [group for group in groups.values() if len(group) > 1]
 
+    @cached_property
     def ancestors(self) -> tuple[list[str], np.ndarray, dict[str, np.ndarray]]:
         """The tree's own splits in its order: names from n1 (the root), nodes here, and columns that place them."""
         tree = self.tree

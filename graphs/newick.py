@@ -26,6 +26,7 @@ _DECIMAL_COMMA = re.compile(r":\s*[0-9]+,[0-9]+(?:[eE][-+]?[0-9]+)?(?=\s*[,)])")
 _MISPLACED_OPENING = re.compile(r"[^(,\s]\s*\(")
 _NEEDS_QUOTES = re.compile(r"""[\s(),:;\[\]{}'"=]""")
 _NOT_PUNCTUATION = bytes(set(range(256)) - set(b"(),:"))
+_TO_COMMAS = bytes.maketrans(b"):", b",,")
 _OPEN, _CLOSE, _COMMA, _COLON = b"(),:"
 
 
@@ -96,7 +97,7 @@ def parse(statement: str, source: MaskedText) -> Nodes:
     parent, postorder = _shape(marks[marks != _COLON])
 
     # Without the opening parentheses, what is left is each node's label and length, in postorder.
-    words = np.array(body.replace("(", "").replace(")", ",").replace(":", ",").split(","), dtype=object)
+    words = np.array(body.encode().translate(_TO_COMMAS, b"(").decode().split(","), dtype=object)
     is_length = np.concatenate(([False], marks[marks != _OPEN] == _COLON))
     if (is_length[1:] & is_length[:-1]).any():
         raise InputError("A branch has two colons. Put names that hold a colon in single quotes.")

@@ -5,7 +5,9 @@ import math
 import numpy as np
 
 from phylocause.graphs.errors import InputError, check_count
+from phylocause.graphs.newick import Nodes
 from phylocause.graphs.tree import Tree
+from phylocause.graphs.tree_edits import in_preorder
 
 Seed = int | np.random.Generator | None
 MAX_LINEAGES = 5_000_000
@@ -114,8 +116,8 @@ def _tree(parent: list[int], time: list[float], height: float | None) -> Tree:
     length = np.where(np.array(parent) < 0, 0.0, times - times[parent])
     if height is not None:
         length *= height / np.ptp(times)
-    shape = Tree(parent, length, map(str, range(len(parent))))
-    labels = [""] * shape.n_nodes
-    for number, node in enumerate(shape.tip_nodes.tolist(), 1):
+    nodes = in_preorder(Nodes(np.array(parent), length, [""] * len(parent)))
+    labels = list(nodes.labels)
+    for number, node in enumerate(np.flatnonzero(np.bincount(nodes.parent[1:], minlength=len(parent)) == 0), 1):
         labels[node] = f"t{number}"
-    return Tree(shape.parent, shape.length, labels, rooted=True)
+    return Tree._from_nodes(nodes._replace(labels=labels), rooted=True)

@@ -49,6 +49,11 @@ class Inputs:
         return pc.simulate.traits(self.tree, "x -> y", {"x -> y": 0.5}, process=process, alpha=3.0, seed=SEED)
 
     @made
+    def adapted(self):
+        own = pc.simulate.under_regimes(self.regimes, alpha=3, sigma2=1, optimum={"no": 0, "yes": 1}, seed=SEED)
+        return pc.Study(self.tree, own.traits.assign(a=self.frame["a"]))
+
+    @made
     def trees(self):
         """`n` trees of 100 tips."""
         one = Inputs(100, self.out)

@@ -64,7 +64,7 @@ SECTIONS = {
         Job(f"pc.Model('x -> count', study, family={{'count': 'count'}}).fit({SAMPLING}).effects()", 100),
         Job(f"pc.Model('x -> y', tracking, timing='history').fit({SAMPLING}).effects()", 100),
         Job(f"pc.singular_vs_regression(study, 'x', 'y', {SAMPLING})", 100),
-        Job(f"pc.mixture_ou(study, 'y', ['a'], {SAMPLING}).events()", 100),
+        Job(f"pc.mixture_ou(adapted, 'trait', ['a'], {SAMPLING}).events()", 100),
         Job(f"pc.hansen(study, 'y', regimes, {SAMPLING})", 100),
         Job(f"pc.mk(study, 'a', {SAMPLING}).rates()", 100),
         Job(f"pc.correlation_test(study, 'a', 'b', {SAMPLING}).verdict", 100),

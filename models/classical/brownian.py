@@ -34,15 +34,16 @@ def contrasts(study: Study, traits: str | Sequence[str]) -> pd.DataFrame:
         variance = (first[:, 1] + second[:, 1]) * layout.height
         columns[name] = variable.scale * (first[:, 0] - second[:, 0]) / np.sqrt(variance)
 
-    labels, nodes, places = layout.ancestors()
+    labels, nodes, places = layout.ancestors
     # Splits that zero branches join are one polytomy, which goes by the name of the oldest.
-    hosts, oldest = np.unique(nodes, return_index=True)
-    rows = oldest[np.searchsorted(hosts, layout.host[splits])]
-    table = pd.DataFrame(columns, pd.Index(np.array(labels)[rows], name="node"))
-    table = pd.concat(
-        [table, pd.DataFrame({"variance": variance, "clade": places["clade"][rows]}, table.index)], axis=1
+    oldest = np.empty(layout.n_nodes, int)
+    oldest[nodes[::-1]] = np.arange(len(nodes))[::-1]
+    order = np.argsort(rows := oldest[layout.host[splits]], kind="stable")
+    index = pd.Index(labels, name="node")[rows[order]]
+    table = pd.DataFrame({name: own[order] for name, own in columns.items()}, index)
+    return pd.concat(
+        [table, pd.DataFrame({"variance": variance[order], "clade": places["clade"][rows[order]]}, index)], axis=1
     )
-    return table.iloc[np.argsort(rows, kind="stable")]
 
 
 def ancestral_states(study: Study, trait: str) -> pd.DataFrame:
@@ -51,7 +52,7 @@ def ancestral_states(study: Study, trait: str) -> pd.DataFrame:
     layout, outcome = sample.layout, sample.outcome
     _, factor, sigma2 = Likelihood(sample, PROCESSES["brownian"], reml=True).evaluate(0.0)
     root, root_variance = factor[1, 0] / factor[0, 0], factor[0, 0] ** -2
-    names, nodes, places = layout.ancestors()
+    names, nodes, places = layout.ancestors
     table = brownian(layout, outcome.value - root)[1][:, nodes]
     # An error in the root reaches a node by whatever share of that node the tips do not fix.
     from_root = 1 - brownian(layout, np.ones(len(layout.tips)))[1][MEAN, nodes]

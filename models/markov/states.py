@@ -209,7 +209,7 @@ def read_root(name: str, states: tuple[str, ...], root: Any) -> tuple[int, np.nd
 
 def ancestor_table(layout: Layout, levels: Sequence[str], probabilities: np.ndarray) -> pd.DataFrame:
     """A row for each split of the tree, from an array of [node, level]. A state "age" is "age (state)"."""
-    names, nodes, columns = layout.ancestors()
+    names, nodes, columns = layout.ancestors
     headings = [f"{level} (state)" if level in columns else level for level in levels]
     table = pd.DataFrame(probabilities[nodes], pd.Index(names, name="node"), headings)
     return pd.concat([table, pd.DataFrame(columns, table.index)], axis=1)

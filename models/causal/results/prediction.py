@@ -76,7 +76,7 @@ def require_ancestors(spec: Spec, name: str) -> None:
 
 
 def ancestral_states(draws: Draws, node: Node, rng: np.random.Generator) -> pd.DataFrame:
-    names, nodes, columns = draws.spec.layout.ancestors()
+    names, nodes, columns = draws.spec.layout.ancestors
     return describe(_draw_everywhere(draws, node, nodes, rng), names).assign(**columns).rename_axis("node")
 
 
