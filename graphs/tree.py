@@ -366,11 +366,13 @@ class Tree:
                 f"{self.n_tips:,}. Prune it first; fitting a model needs no such matrix."
             )
         self.require_lengths()
-        start, stop = self.tip_ranges
         shared = np.diag(self.depth[self.tip_nodes])
-        for node, parent in enumerate(self.parent.tolist()[1:], 1):
-            own, later = slice(start[node], stop[node]), slice(stop[node], stop[parent])
-            shared[own, later] = shared[later, own] = self.depth[parent]
+        # Two tips part at the oldest of the splits between the neighbours from one to the other.
+        splits = self.depth[self.parent[self.tip_nodes[:-1] + 1]].tolist()
+        for tip, split in enumerate(splits, 1):
+            np.minimum(shared[tip - 1, :tip], split, out=shared[tip, :tip])
+        for tip, split in reversed(list(enumerate(splits, 1))):
+            np.minimum(shared[tip, tip:], split, out=shared[tip - 1, tip:])
         return pd.DataFrame(shared, index=self.tips, columns=self.tips, copy=False)
 
     def require_lengths(self) -> None:

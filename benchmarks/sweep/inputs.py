@@ -46,7 +46,7 @@ class Inputs:
     @made
     def tracking(self):
         process = {"x": "brownian", "y": "ou"}
-        return pc.simulate.traits(self.tree, "x -> y", {"x -> y": 0.5}, process=process, alpha=3.0, seed=SEED)
+        return pc.simulate.traits(self.tree, "x -> y", {"x -> y": 0.5}, process=process, alpha={"y": 3.0}, seed=SEED)
 
     @made
     def adapted(self):

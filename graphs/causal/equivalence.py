@@ -36,15 +36,18 @@ class EquivalenceClass:
     """The graphs that differ from one only in the direction of arrows, and imply what it does.
 
     Attributes:
-        size: How many there are, this one included.
         fixed: The arrows that all of them share.
         reversible: The others, as this graph directs them.
     """
 
-    size: int
     fixed: tuple[Edge, ...]
     reversible: tuple[Edge, ...]
     dag: nx.DiGraph = field(repr=False, compare=False)
+
+    @functools.cached_property
+    def size(self) -> int:
+        """How many there are, this one included."""
+        return _count(nx.Graph(self.reversible))
 
     def graphs(self, *, limit: int = MOST_GRAPHS) -> list[nx.DiGraph]:
         """Each member, starting with the graph itself. More than `limit` are refused."""
@@ -76,7 +79,7 @@ def equivalence_class(dag: str | nx.DiGraph) -> EquivalenceClass:
     graph = explicit_dag(dag)
     fixed = _fixed_arrows(graph)
     reversible = sorted(graph.edges - fixed)
-    return EquivalenceClass(_count(nx.Graph(reversible)), tuple(sorted(fixed)), tuple(reversible), graph)
+    return EquivalenceClass(tuple(sorted(fixed)), tuple(reversible), graph)
 
 
 def _fixed_arrows(graph: nx.DiGraph) -> set[Edge]:
