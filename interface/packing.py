@@ -3,6 +3,7 @@
 A record is saved as its constructor's arguments. A step can name only what is listed here.
 """
 
+import datetime
 import functools
 import inspect
 import math
@@ -107,6 +108,9 @@ _PLAIN: dict[str, Callable[..., Any]] = {
     "objects": lambda shape, *cells: np.fromiter(cells, object, len(cells)).reshape(shape),
     "categorical": pd.Categorical.from_codes,
     "typed": pd.array,
+    "interval": pd.Interval,
+    "time": pd.Timestamp,
+    "date": datetime.date,
     "range": lambda start, stop, step, name: pd.RangeIndex(start, stop, step, name=name),
     "levels": lambda levels, codes, names: pd.MultiIndex(levels, codes, names=names),
     "index": lambda cells, name: pd.Index(cells, name=name),
@@ -155,6 +159,12 @@ def _step(value: Any) -> tuple[Any, ...] | None:
             return "categorical", value.codes, value.categories, value.ordered
         case pd.api.extensions.ExtensionArray():
             return "typed", np.asarray(value, object), str(value.dtype)
+        case pd.Interval():
+            return "interval", value.left, value.right, value.closed
+        case datetime.datetime() if value is not pd.NaT:
+            return "time", value.isoformat()
+        case datetime.date() if value is not pd.NaT:
+            return "date", value.year, value.month, value.day
         case pd.RangeIndex():
             return "range", value.start, value.stop, value.step, value.name
         case pd.MultiIndex():
@@ -188,7 +198,7 @@ def pack(whole: Any) -> tuple[dict[str, Any], dict[str, xr.Dataset]]:
             if isinstance(value, np.ndarray) and not value.dtype.hasobject:
                 step = "array", value.dtype.str, len(content), *value.shape
                 content.extend(value.tobytes())
-            elif not (step := _step(value)):  # a cell of the user's own, such as a date
+            elif not (step := _step(value)):  # a cell of the user's own, such as a path
                 return math.nan if value is pd.NA or value is pd.NaT else str(value)
             steps.append(list(map(refer, step)))
             made[id(value)] = [len(steps) - 1], value

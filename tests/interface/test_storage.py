@@ -1,3 +1,4 @@
+import datetime
 import functools
 import inspect
 import json
@@ -128,6 +129,10 @@ def test_tables_come_back_exactly():
         "level": pd.Categorical(["b", "a", None], ["b", "a"], ordered=True),
         "count": pd.array([1, None, 3], "Int64"),
         "flag": [True, False, True],
+        "size class": pd.cut([0.1, np.nan, 0.7], [0, 1 / 3, np.inf]),
+        "year": pd.cut(pd.to_datetime(["2020-03-01", None, "2021-03-01"]), pd.date_range("2020", periods=3, freq="YS")),
+        "day": [datetime.date(2020, 3, 1), None, datetime.date(1, 1, 1)],
+        "moment": pd.to_datetime(["2020-03-01 12:30", None, "2020-07-01 00:00"]).tz_localize("Europe/Paris"),
         "clade": np.fromiter((pc.Clade(tips, 0, stop) for stop in (1, 500, 1000)), object),
     }
     table = pd.DataFrame(columns)
