@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
+from types import FunctionType
 from typing import Any
 
 import cloudpickle
@@ -21,6 +22,8 @@ class _Hasher(NumpyHasher):
         pass
 
     def save(self, value: Any) -> None:
+        if isinstance(value, type | FunctionType) and (value.__module__ == "__main__" or "<" in value.__qualname__):
+            value = cloudpickle.dumps(value)  # the user's own code, which may change under the same name
         kind = type(value)
         if kind.__module__.startswith(("phylocause", "networkx")) and hasattr(value, "__dict__"):
             state = vars(value).items()

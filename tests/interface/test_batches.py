@@ -108,3 +108,15 @@ def test_ctrl_c_on_the_command_line_writes_what_there_is(monkeypatch, tmp_path):
     press_ctrl_c(monkeypatch, at_round=2)
     assert main(["fit", "--example", "mammals", "--cores", "1", "--out", str(tmp_path)]) == 130
     assert pc.load(tmp_path / "fit.nc").interrupted
+
+
+@pytest.mark.parametrize("source", ["def work(x): return x + {}", "work = lambda x: x + {}"])
+def test_a_batch_is_not_resumed_from_code_that_has_since_changed(source, tmp_path, monkeypatch):
+    def run(step):
+        exec(source.format(step), script := {"__name__": "__main__"})
+        monkeypatch.setattr("__main__.work", script["work"], raising=False)
+        with pc.parallel(resume=tmp_path):
+            return batch.run_all(script["work"], [0, 10], cores=1)
+
+    assert [run(1), run(2), run(1)] == [[1, 11], [2, 12], [1, 11]]
+    assert len(list(tmp_path.iterdir())) == 2
