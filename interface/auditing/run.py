@@ -102,9 +102,8 @@ def audit(
         case = Case(fit, chosen, cores, show, resamples, accuracy, error, group, drop, as_names(confounders))
         _check_names(case)
         found = [_run(name, case) for name in names]
-    return Checks(
-        found, f"{AUDIT} {getattr(fit, 'name', 'the Bayesian classifier')}: {subject(fit)} Seed {chosen.seed}."
-    )
+    name = getattr(fit, "name", "the Bayesian classifier")
+    return Checks(found, f"{AUDIT} {name}: {subject(fit)} Seed {chosen.seed}.", chosen.seed)
 
 
 def _check_names(case: Case) -> None:

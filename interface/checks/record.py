@@ -72,13 +72,13 @@ class Check(Savable):
 
 
 class Checks(Savable, Mapping[str, Check]):
-    """The result of `pc.check` or `pc.audit`: each `Check`, by name."""
+    """The result of `pc.check` or `pc.audit`: each `Check`, by name, and the `seed` that they ran with."""
 
-    def __init__(self, checks: Sequence[Check], subject: str) -> None:
-        self._checks, self._subject = {check.name: check for check in checks}, subject
+    def __init__(self, checks: Sequence[Check], subject: str, seed: int | None = None) -> None:
+        self._checks, self._subject, self.seed = {check.name: check for check in checks}, subject, seed
 
     def _remade_by(self) -> tuple[Any, ...]:
-        return Checks, list(self.values()), self._subject
+        return Checks, list(self.values()), self._subject, self.seed
 
     def __getitem__(self, name: str) -> Check:
         return self._checks[name]

@@ -74,7 +74,7 @@ def check(fit: Any, which: str | Iterable[str] | None = None, *, events: bool = 
 
     what = "the fit" if events else "the ordinary analysis"
     subject = f"Checks of {what} of {joined(fit.dag)} in {fit.study.n_species:,} species{where}."
-    return Checks([run(name) for name in names], subject)
+    return Checks([run(name) for name in names], subject, fit.seed)
 
 
 def _named(sentences: Iterable[str]) -> list[str]:

@@ -12,6 +12,7 @@ from scipy.special import ndtri, stdtrit
 
 from phylocause.graphs.files import Savable
 from phylocause.graphs.text import as_printed
+from phylocause.inference.settings import settings
 from phylocause.models.classical.fits import Maximum, coefficient_table
 from phylocause.models.trees.each import is_sample, on_each_tree, regimes_on
 
@@ -25,6 +26,8 @@ def over_trees(pool: Callable[[Mapping[int, Any]], Any]) -> Callable[[Callable[.
             given = inspect.signature(function).bind(*args, **kwargs).arguments
             if not is_sample(given["study"]):
                 return function(**given)
+            if "seed" in inspect.signature(function).parameters:  # one for all trees, so that it can be kept
+                given["seed"] = settings(seed=given.get("seed")).seed
 
             def on_one(study: Any, number: int) -> Any:
                 own = {"regimes": regimes_on(given["regimes"], given["study"], number)} if "regimes" in given else {}

@@ -19,12 +19,13 @@ from phylocause.models.processes import PROCESSES
 
 @dataclass(frozen=True)
 class Signal(Savable):
-    """A measure of signal, and the p-value of the hypothesis that there is none."""
+    """A measure of signal, and the p-value of the hypothesis that there is none. `seed` made any permutations."""
 
     statistic: str
     trait: str
     value: float
     p_value: float
+    seed: int | None = None
 
     def __float__(self) -> float:
         return self.value
@@ -65,11 +66,13 @@ def blomberg_k(study: Study, trait: str, *, permutations: int = 999, seed: int |
     expected = (branches.depth[branches.tip_nodes].sum() - len(values) * root_variance) / (len(values) - 1)
     k = np.mean((values - root) ** 2) / sigma2 / expected
 
-    rng, as_smooth = np.random.default_rng(settings(seed=seed).seed), 0
+    seed = settings(seed=seed).seed
+    rng, as_smooth = np.random.default_rng(seed), 0
     for _ in range(permutations):
         likelihood.columns[1, branches.tip_nodes] = rng.permutation(values)
         as_smooth += likelihood.evaluate(0.0)[2] <= sigma2 * (1 + 1e-10)
-    return Signal("K", trait, float(k), (as_smooth + 1) / (permutations + 1) if permutations else np.nan)
+    p_value = (as_smooth + 1) / (permutations + 1) if permutations else np.nan
+    return Signal("K", trait, float(k), p_value, seed if permutations else None)
 
 
 @over_trees(_mean_signal)

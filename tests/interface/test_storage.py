@@ -12,7 +12,7 @@ import pymc as pm
 import pytest
 import xarray as xr
 from matplotlib.figure import Figure
-from saved_cases import MAKERS, SAVED, SUMMARIES, classes, summary
+from saved_cases import MAKERS, SAVED, SUMMARIES, classes, summary, traits, twice
 
 import phylocause as pc
 from phylocause.graphs.files import Savable
@@ -173,3 +173,21 @@ def test_a_write_that_fails_leaves_the_earlier_file(tmp_path, monkeypatch):
         with pytest.raises(pc.InputError, match="No space left"):
             write(path)
         assert path.read_text() == "earlier" and list(tmp_path.iterdir()) == [path]
+
+
+@pytest.mark.parametrize("study", [traits(), twice(traits())])
+def test_a_saved_k_can_be_repeated_from_its_seed(study, tmp_path):
+    loaded = pc.load(pc.blomberg_k(study, "y", permutations=99).save(tmp_path / "k.nc"))
+    assert pc.blomberg_k(study, "y", permutations=99, seed=loaded.seed) == loaded
+
+
+def test_checks_and_validations_keep_their_seeds(tmp_path):
+    fit, lda = opened("causal_1.nc"), opened("lda_1.nc")
+    results = [
+        (pc.check(fit, "independencies"), fit.seed),
+        (pc.audit(lda, "range", seed=7), 7),
+        (pc.cross_validate(lda, by="specimen", seed=7), 7),
+        (opened("shapes_classify_1.nc").validation("lda_2"), 1),
+    ]
+    for result, seed in results:
+        assert pc.load(result.save(tmp_path / "result.nc")).seed == seed

@@ -109,7 +109,7 @@ class Classification(Analysis):
         if classifier not in self.held_out:
             raise InputError(f"'{classifier}' was not in the panel, which has {listing(self.held_out, 12)}.")
         truth = pd.Series(np.asarray(self.shapes.groups(self.group)), self.shapes.table.index)[self.fold.index]
-        return CrossValidation(self.held_out[classifier], truth, self.fold, "specimen")
+        return CrossValidation(self.held_out[classifier], truth, self.fold, "specimen", seed=self.seed)
 
     @cached_property
     def _labelled(self) -> Labelled:
