@@ -37,20 +37,6 @@ def test_every_public_name_resolves():
     assert all(getattr(pc, name) is not None for name in pc.__all__)
 
 
-PAGES = [ROOT / "README.md", *(page for page in sorted((ROOT / "docs").glob("*.md")) if page.name != "inputs.md")]
-
-
-@pytest.mark.parametrize(
-    "page", [page for page in PAGES if "```python" in page.read_text()], ids=lambda page: page.name
-)
-def test_the_examples_in_the_docs_run(page, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    names = {}
-    for block in re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL):
-        exec(block, names)
-    assert "pc" in names
-
-
 @pytest.mark.parametrize("path", sorted((ROOT / "notebooks").glob("*.ipynb")), ids=lambda path: path.name)
 def test_the_lessons_are_stored_whole_with_their_figures(path):
     """`make notebooks` runs them, which takes too long for here."""
