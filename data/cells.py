@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from phylocause.data.columns import JOINER, UNREADABLE, Column, joined
-from phylocause.data.numerals import Readings, number, spelled
+from phylocause.data.numerals import Readings, number, plain_decimals, spelled
 from phylocause.graphs.errors import InputError, listing
 from phylocause.graphs.tree import plain_name
 
@@ -81,13 +81,18 @@ def read_columns(
     """Clean every column, and note what that assumed. `usual_marks` are likely where the cells show no mark."""
     if decimal not in (None, ".", ","):
         raise InputError(f'decimal must be "." or ",", not {decimal!r}.')
-    written = {name: _Cells(series) for name, series in raw.items() if series.dtype.kind not in "iuf"}
-    marks = {cells.mark for cells in written.values() if cells.mark} or set(usual_marks)
+    texts = {name: series for name, series in raw.items() if series.dtype.kind not in "iuf"}
+    candidates = {name: series for name, series in texts.items() if series.dtype == object and decimal != ","}
+    plain = {name: own for name, series in candidates.items() if (own := plain_decimals(series.tolist())) is not None}
+    written = {name: _Cells(series) for name, series in texts.items() if name not in plain}
+    marks = {cells.mark for cells in written.values() if cells.mark} | set("." * len(plain)) or set(usual_marks)
     columns, notes = {}, []
     for name, series in raw.items():
         said: list[str] = []
         if name in written:
             column = _from_text(written[name], decimal, marks, said)
+        elif name in plain:
+            column = Column(plain[name])
         else:
             column = Column(series.to_numpy(np.float64, copy=True, na_value=np.nan))
         columns[name] = _without_missing_codes(column, said) if column.is_numeric else column

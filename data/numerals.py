@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
+import numpy as np
+
 _FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
 _SIGNS = str.maketrans("\u2212\u2013\u2019", "--'") | _FULL_WIDTH
 
@@ -16,6 +18,8 @@ def _grammar(decimal: str, grouping: str) -> re.Pattern[str]:
 
 
 _GRAMMARS = {".": _grammar(".", ","), ",": _grammar(",", ".")}
+_PLAIN_LINES = re.compile(r"(?:(?:-?\d++(?:\.\d++)?+(?:[eE][-+]?\d++)?+|NA)?+\n)*+", re.ASCII)
+_SURE_POINT = re.compile(r"\.(?:\d{1,2}|\d{4,})\n")
 
 
 def number(cell: str, decimal: str) -> float | None:
@@ -26,6 +30,16 @@ def number(cell: str, decimal: str) -> float | None:
     if match is None:
         return None
     return float((cell.replace(match["gap"], "") if match["gap"] else cell).replace(",", "."))
+
+
+def plain_decimals(cells: list[object]) -> np.ndarray | None:
+    """A column as programs write it, read at once. None unless some point in it cannot be separating thousands."""
+    if set(map(type, cells)) != {str}:
+        return None
+    text = "\n".join([*map(str, cells), ""])
+    if text.count("\n") != len(cells) or not _PLAIN_LINES.fullmatch(text) or not _SURE_POINT.search(text):
+        return None
+    return np.array([float(cell) if cell else np.nan for cell in text.replace("NA", "").splitlines()])
 
 
 class Readings(NamedTuple):

@@ -4,10 +4,15 @@ import gzip
 import io
 import zipfile
 
+import numpy as np
 import openpyxl
+import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from phylocause.data import files
+from phylocause.data.cells import read_columns
 from phylocause.data.study import read
 from phylocause.graphs.errors import InputError
 
@@ -228,3 +233,20 @@ def test_size_limit(load, monkeypatch, pack):
     monkeypatch.setattr(files, "MAX_BYTES", 1000)
     with pytest.raises(InputError, match="the most that is read"):
         load(pack(CLEAN.encode() + b"\n" * 2000))
+
+
+PLAIN_CELLS = ["", "NA", "1", "-12", "0.5", "1.230", "12.25", "-999", "3.14159", "1e-3", "2.5E4", "007", "1.5\n2"]
+
+
+@given(st.lists(st.sampled_from(PLAIN_CELLS), min_size=3, max_size=3), st.sampled_from([None, ".", ","]))
+@settings(max_examples=300)
+def test_plain_columns_read_as_they_do_cell_by_cell(cells, decimal):
+    """Padding changes no value, and takes the slow way."""
+    other = pd.Series(["1,230", "2,000", "15"], dtype=object)
+    (quick, said), (slow, also_said) = (
+        read_columns({"x": pd.Series([cell + pad for cell in cells], dtype=object), "y": other}, decimal)
+        for pad in ("", " ")
+    )
+    assert said == also_said
+    for name in "xy":
+        np.testing.assert_array_equal(quick[name].values, slow[name].values)
