@@ -39,7 +39,8 @@ bench-%: setup $(RSCRIPT)
 .peers/bin/Rscript:
 	micromamba create --yes --quiet --prefix $(abspath .peers) --channel conda-forge r-base r-ape r-mcmcglmm r-phylolm r-phylogeneticem r-castor r-cluster r-dagitty r-mass r-phytools
 
-calibrate: $(patsubst benchmarks/calibrate_%.py,calibrate-%,$(wildcard benchmarks/calibrate_*.py))
+calibrate:
+	$(MAKE) --keep-going $(patsubst benchmarks/calibrate_%.py,calibrate-%,$(wildcard benchmarks/calibrate_*.py))
 
 calibrate-%: setup
 	OMP_NUM_THREADS=1 $(RUN) python benchmarks/calibrate_$*.py

@@ -28,9 +28,7 @@ PEER_FILES = {
     "classes_file": "classes",
     "nexus_file": "nex'|cells",
 }
-HEAD = (
-    "| Call | Size | First | Again | Ten times the size | Memory, GB | Peer's time over ours |\n" + "| --- " * 7 + "|"
-)
+HEAD = "| Call | Size | First | Again | Tenfold | Memory, GB | Peer |\n" + "| --- " * 7 + "|"
 
 
 def untimed():
@@ -98,7 +96,7 @@ def row(job, folder, with_peers):
         return [*cells, ""], True
     (usual, _), (slower, call) = (fastest_peer(job, size, folder) for size in (job.size, 10 * job.size))
     leads = usual / again, slower / large
-    return [*cells, f"{re.search(r'\w+::[\w.]+', call)[0]}: {', '.join(map(ratio, leads))}"], min(leads) >= 1
+    return [*cells, f"{re.search(r'(\w+)::', call)[1]}: {', '.join(map(ratio, leads))}"], min(leads) >= 1
 
 
 def main():
