@@ -10,16 +10,17 @@ from typing import Any
 import numba
 import numpy as np
 from llvmlite import binding, ir
-from numba.core import cgutils
+from numba.core import caching, cgutils
 from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import intrinsic
 
-from phylocause.inference.cache import cache_folder
+from phylocause.inference.cache import LabelledEntries, cache_folder
 
 # Infinities mark missing tips and NaN marks failure, so the fast-math flags that assume neither stay off.
 _OPTIONS = {"error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz"}, "no_cfunc_wrapper": True}
 _njit: Any = numba.njit
 _config: Any = numba.config
+_caching: Any = caching
 # Room for a pinned value of over three hundred arrays.
 _MOST_WORDS = 4096
 _SHARED: dict[tuple[Any, Any], Any] = {}
@@ -43,11 +44,12 @@ CACHE = cache_folder(FINGERPRINT)
 
 def _cached(decorator: Callable[..., Any], function: Callable[..., Any]) -> Any:
     with global_compiler_lock:
-        usual, _config.CACHE_DIR = _config.CACHE_DIR, str(CACHE)
+        usual = _config.CACHE_DIR, _caching.IndexDataCacheFile
+        _config.CACHE_DIR, _caching.IndexDataCacheFile = str(CACHE), LabelledEntries
         try:
             return decorator(function)
         finally:
-            _config.CACHE_DIR = usual
+            _config.CACHE_DIR, _caching.IndexDataCacheFile = usual
 
 
 def kernel[F: Callable[..., Any]](function: F) -> F:
