@@ -273,6 +273,11 @@ class Study:
         cells = self._columns[self.column(column)]
         return cells.order if cells.is_ranked else ()
 
+    def _has_value(self, column: str) -> np.ndarray:
+        """By species."""
+        cells = self._columns[self.column(column)].by_species(self.row_species, self.n_species)
+        return ~np.isnan(cells.values) if cells.is_numeric else cells.values != ""
+
     def numbers(self, column: str) -> np.ndarray:
         """A float for each row of `individuals`, and NaN where it is missing."""
         name = self.column(column)

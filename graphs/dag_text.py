@@ -7,7 +7,7 @@ from typing import NoReturn
 import networkx as nx
 
 from phylocause.graphs.causal.attributes import BRACKETED, OF_ARROWS, OF_NODES, read_attributes, split_attributes
-from phylocause.graphs.causal.dot import TYPOGRAPHIC_ARROWS, read_dot, tokens_of
+from phylocause.graphs.causal.dot import TYPOGRAPHIC_ARROWS, plain_arrow, read_dot, tokens_of
 from phylocause.graphs.causal.nodes import add_hidden_cause
 from phylocause.graphs.errors import InputError, listing
 from phylocause.graphs.limits import MOST_GRAPH_CHARACTERS, MOST_GRAPH_NODES, LinkCount, check_graph
@@ -56,8 +56,7 @@ class _Parser:
 
     def take(self, *symbols: str) -> str:
         kind, text, _ = self.tokens[self.position]
-        text = re.sub("-+", "-", text)
-        if kind != "symbol" or text not in symbols:
+        if kind != "symbol" or (text := plain_arrow(text)) not in symbols:
             return ""
         self.position += 1
         return text

@@ -28,6 +28,7 @@ MAX_COVARIANCE_TIPS = 10_000
 ULTRAMETRIC_TOLERANCE = 1e-3
 # A negative length within this share of the longest branch is a zero that arithmetic disturbed.
 _ROUNDOFF = 1e-9
+_SMALL_BLOCK = 50
 
 
 def plain_name(name: str) -> str:
@@ -176,7 +177,8 @@ class Tree:
 
     @cached_property
     def _tips(self) -> list[str]:
-        return list(map(self.labels.__getitem__, self.tip_nodes.tolist()))
+        labels = self.labels
+        return [labels[node] for node in self.tip_nodes.tolist()]
 
     @property
     def tips(self) -> list[str]:
@@ -366,14 +368,12 @@ class Tree:
                 f"{self.n_tips:,}. Prune it first; fitting a model needs no such matrix."
             )
         self.require_lengths()
-        shared = np.diag(self.depth[self.tip_nodes])
         # Two tips part at the oldest of the splits between the neighbours from one to the other.
-        splits = self.depth[self.parent[self.tip_nodes[:-1] + 1]].tolist()
-        for tip, split in enumerate(splits, 1):
-            np.minimum(shared[tip - 1, :tip], split, out=shared[tip, :tip])
-        for tip, split in reversed(list(enumerate(splits, 1))):
-            np.minimum(shared[tip, tip:], split, out=shared[tip - 1, tip:])
-        return pd.DataFrame(shared, index=self.tips, columns=self.tips, copy=False)
+        splits = self.depth[self.parent[self.tip_nodes[:-1] + 1]]
+        shared, names = np.empty((self.n_tips, self.n_tips)), pd.Index(self._tips)
+        _fill_least(shared, splits)
+        np.fill_diagonal(shared, self.depth[self.tip_nodes])
+        return pd.DataFrame(shared, index=names, columns=names.copy(), copy=False)
 
     def require_lengths(self) -> None:
         """Refuse a tree in which any branch has no length."""
@@ -431,6 +431,20 @@ class Tree:
         """The inverse of `to_dict`."""
         segments = saved["segments"] and [tuple(map(tuple, painting)) for painting in saved["segments"]]
         return cls(saved["parent"], saved["length"], saved["labels"], rooted=saved["rooted"], segments=segments)
+
+
+def _fill_least(matrix: np.ndarray, steps: np.ndarray) -> None:
+    """Set each entry off the diagonal to the least of the steps between its row and its column, by halves."""
+    half = len(matrix) // 2
+    if len(matrix) <= _SMALL_BLOCK:
+        above = np.minimum.accumulate(np.where(np.tri(len(matrix), dtype=bool), np.inf, np.append(0.0, steps)), axis=1)
+        np.minimum(above, above.T, out=matrix)
+        return
+    before, after = np.minimum.accumulate(steps[half - 1 :: -1])[::-1], np.minimum.accumulate(steps[half - 1 :])
+    np.minimum.outer(before, after, out=matrix[:half, half:])
+    np.minimum.outer(after, before, out=matrix[half:, :half])
+    _fill_least(matrix[:half, :half], steps[: half - 1])
+    _fill_least(matrix[half:, half:], steps[half:])
 
 
 def _frozen(array: np.ndarray) -> np.ndarray:

@@ -1,13 +1,15 @@
 """Random and regular trees for simulation. Tips are named t1, t2 and so on, in preorder."""
 
+import functools
 import math
 
 import numpy as np
+from numba.extending import register_jitable
 
 from phylocause.graphs.errors import InputError, check_count
 from phylocause.graphs.newick import Nodes
 from phylocause.graphs.tree import Tree
-from phylocause.graphs.tree_edits import in_preorder
+from phylocause.inference.jit import kernel
 
 Seed = int | np.random.Generator | None
 MAX_LINEAGES = 5_000_000
@@ -16,7 +18,7 @@ MAX_LINEAGES = 5_000_000
 def star(n_tips: int, *, height: float = 1.0) -> Tree:
     """A tree whose tips all part at the root."""
     _check(n_tips, height)
-    return _tree([-1] + [0] * n_tips, [0.0] + [height] * n_tips, None)
+    return _tree(np.append(np.full(n_tips, n_tips), -1), np.append(np.full(n_tips, float(height)), 0.0), None)
 
 
 def yule(n_tips: int, *, height: float | None = 1.0, seed: Seed = None) -> Tree:
@@ -60,22 +62,26 @@ def _check(n_tips: int, height: float | None) -> None:
         raise InputError(f"height must be a positive number, not {height!r}.")
 
 
-def _reconstructed(n_tips: int, birth: float, death: float, rng: np.random.Generator) -> tuple[list[int], list[float]]:
+def _reconstructed(n_tips: int, birth: float, death: float, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """Parents and times for the living tips alone."""
     # Given the clade's age, its splits have independent ages. Under the flat prior, that age and theirs are the
     # order statistics of n draws from P(age < t) = w / (1 + w), where w = birth (exp(growth t) - 1) / growth.
     share = np.sort(rng.random(n_tips))[:-1]
     odds, growth = share / (1 - share), birth - death
     ages = np.log1p(growth * odds / birth) / growth if growth else odds / birth
-    parent, time = [-1] * n_tips, [0.0] * n_tips
-    lineages = list(range(n_tips))
-    for age, first, second in zip(ages.tolist(), *rng.random((2, n_tips - 1)).tolist(), strict=True):
-        _join(lineages, parent, first, second)
-        time.append(-age)
-    return parent, time
+    return _join_all(rng.random((2, n_tips - 1))), np.concatenate((np.zeros(n_tips), -ages))
 
 
-def _complete(n_tips: int, birth: float, death: float, rng: np.random.Generator) -> tuple[list[int], list[float]]:
+@kernel
+def _join_all(choices: np.ndarray) -> np.ndarray:
+    n_tips = choices.shape[1] + 1
+    parent, lineages = [-1] * n_tips, list(range(n_tips))
+    for split in range(n_tips - 1):
+        _join(lineages, parent, choices[0, split], choices[1, split])
+    return np.array(parent)
+
+
+def _complete(n_tips: int, birth: float, death: float, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """Parents and times for living and extinct tips.
 
     Read backwards from the present, the process joins two lineages at the birth rate and gains one at the death rate,
@@ -94,11 +100,12 @@ def _complete(n_tips: int, birth: float, death: float, rng: np.random.Generator)
             elif len(lineages) > 1:
                 _join(lineages, parent, first, second)
             else:
-                return parent, time
+                return np.array(parent), np.array(time)
             time.append(now)
     raise InputError(f"The tree passed {MAX_LINEAGES:,} lineages. Lower death or n_tips, or leave out the fossils.")
 
 
+@register_jitable
 def _join(lineages: list[int], parent: list[int], first: float, second: float) -> None:
     """Give two lineages, chosen by two uniform numbers, a new parent that takes their place."""
     node = len(parent)
@@ -111,13 +118,32 @@ def _join(lineages: list[int], parent: list[int], first: float, second: float) -
     parent.append(-1)
 
 
-def _tree(parent: list[int], time: list[float], height: float | None) -> Tree:
-    times = np.array(time)
-    length = np.where(np.array(parent) < 0, 0.0, times - times[parent])
+@kernel
+def _to_preorder(parent: np.ndarray, length: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Parents, lengths and each tip's number from 1, or 0 at a split. Each node must come before its parent."""
+    n_nodes = len(parent)
+    size = np.ones(n_nodes, np.int64)
+    for node in range(n_nodes - 1):
+        size[parent[node]] += size[node]
+    place, end = np.zeros(n_nodes, np.int64), size.copy()
+    new_parent, new_length, number = np.full(n_nodes, -1), np.zeros(n_nodes), np.zeros(n_nodes, np.int64)
+    for node in range(n_nodes - 2, -1, -1):
+        end[node] = end[parent[node]]
+        place[node] = end[parent[node]] = end[node] - size[node]
+        own = place[node]
+        new_parent[own], new_length[own], number[own] = place[parent[node]], length[node], size[node] == 1
+    return new_parent, new_length, number * np.cumsum(number)
+
+
+def _tree(parent: np.ndarray, time: np.ndarray, height: float | None) -> Tree:
+    length = time - time[parent]
     if height is not None:
-        length *= height / np.ptp(times)
-    nodes = in_preorder(Nodes(np.array(parent), length, [""] * len(parent)))
-    labels = list(nodes.labels)
-    for number, node in enumerate(np.flatnonzero(np.bincount(nodes.parent[1:], minlength=len(parent)) == 0), 1):
-        labels[node] = f"t{number}"
-    return Tree._from_nodes(nodes._replace(labels=labels), rooted=True)
+        length *= height / np.ptp(time)
+    parent, length, number = _to_preorder(parent, length)
+    return Tree._from_nodes(Nodes(parent, length, _names(int(number[-1]))[number].tolist()), rooted=True)
+
+
+@functools.lru_cache(maxsize=1)
+def _names(n_tips: int) -> np.ndarray:
+    """Trees of one size share their names, which cost more than their shapes."""
+    return np.array(["", *(f"t{number}" for number in range(1, n_tips + 1))], object)

@@ -237,7 +237,7 @@ def _read_continuous(
     centre, scale = float(np.nanmean(means)), float(np.sqrt(np.nanvar(means)))
     if scale <= 1e-13 * np.abs(values).max():
         raise InputError(f"'{name}' is constant: every species has the same mean. Remove it from the graph.")
-    n_observed = len(np.unique(tip))
+    n_observed = np.count_nonzero(~np.isnan(means))
     scale *= np.sqrt(n_observed / (n_observed - 1))
     values = (values - centre) / scale
     starts = np.append(True, (np.diff(tip) != 0) | (np.diff(errors) != 0))

@@ -39,6 +39,8 @@ def split_attributes(bracketed: str) -> dict[str, str]:
 
 def read_attributes(written: Mapping[str, str], known: tuple[str, ...], owner: str) -> dict[str, Any]:
     """Other programs' settings for drawing are passed over; a flag or a near miss may have meant something."""
+    if not written:
+        return {}
     for key in sorted(written.keys() - set(known)):
         hint = suggestion(key, known) if len(key) > 4 else ""
         if hint or not written[key] or key in OF_NODES + OF_ARROWS:

@@ -1,5 +1,6 @@
 """Reading Graphviz's DOT, and dagitty's dialect of it."""
 
+import functools
 import itertools
 import re
 from collections.abc import Iterable
@@ -51,6 +52,11 @@ def read_dot(text: str) -> nx.DiGraph | None:
             "'dag { a -> b }' or 'digraph { a -> b }', with 'a <-> b' for a hidden common cause."
         )
     return _Reader(text, header.end(), is_dot=language == "digraph").read()
+
+
+@functools.lru_cache
+def plain_arrow(written: str) -> str:
+    return re.sub("-+", "-", written.translate(TYPOGRAPHIC_ARROWS))
 
 
 def tokens_of(matches: Iterable[re.Match[str]], punctuation: str = "") -> list[re.Match[str]]:
@@ -113,7 +119,7 @@ class _Reader:
     def statement(self, defaults: Defaults, depth: int) -> list[str]:
         groups, arrows = [self.operand(defaults, depth)], []
         while arrow := self.take("arrow"):
-            arrows.append(re.sub("-+", "-", arrow[0].translate(TYPOGRAPHIC_ARROWS)))
+            arrows.append(plain_arrow(arrow[0]))
             groups.append(self.operand(defaults, depth))
         written = self.attributes()
         for name in () if arrows else groups[0]:
@@ -125,7 +131,7 @@ class _Reader:
         return [name for group in groups for name in group]
 
     def connect(self, left: str, arrow: str, right: str, written: dict[str, str]) -> None:
-        if unquote(written.get("style", "")) == "invis":  # it only steers the drawing
+        if "style" in written and unquote(written["style"]) == "invis":  # it only steers the drawing
             return
         if "dir" in written:
             arrow = _DIRECTIONS.get(unquote(written["dir"]), "")

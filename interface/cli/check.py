@@ -64,7 +64,7 @@ def _describe_tree(tree: Tree) -> dict[str, Any]:
 def _describe_column(study: Study, name: str) -> dict[str, Any]:
     if study.kind(name) == "discrete":
         levels, allowed = study.states(name)
-        missing = study.traits[name].isna().to_numpy()
+        missing = ~study._has_value(name)
         several = int((allowed[~missing].sum(axis=1) > 1).sum())
         counts = {"missing": int(missing.sum())} | ({"several_states": several} if several else {})
         return {"kind": "discrete", **counts, "levels": list(levels)}

@@ -40,10 +40,11 @@ def contrasts(study: Study, traits: str | Sequence[str]) -> pd.DataFrame:
     oldest[nodes[::-1]] = np.arange(len(nodes))[::-1]
     order = np.argsort(rows := oldest[layout.host[splits]], kind="stable")
     index = pd.Index(labels, name="node")[rows[order]]
-    table = pd.DataFrame({name: own[order] for name, own in columns.items()}, index)
-    return pd.concat(
-        [table, pd.DataFrame({"variance": variance[order], "clade": places["clade"][rows[order]]}, index)], axis=1
-    )
+    ordered = [*(own[order] for own in columns.values()), variance[order], places["clade"][rows[order]]]
+    # Named afterwards, since a trait may itself be called "variance".
+    table = pd.DataFrame(dict(enumerate(ordered)), index, copy=False)
+    table.columns = pd.Index([*columns, "variance", "clade"])
+    return table
 
 
 def ancestral_states(study: Study, trait: str) -> pd.DataFrame:

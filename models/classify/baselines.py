@@ -123,6 +123,12 @@ class Gaussian(Estimated):
     is_quadratic: bool = False
     divisor: str = "moment"
 
+    def _fit_counts(self, counts: np.ndarray) -> Any:
+        from sklearn import config_context
+
+        with config_context(assume_finite=True, skip_parameter_validation=True):  # the sample has been checked
+            return super()._fit_counts(counts)
+
     def _fit(self, columns: np.ndarray, label: np.ndarray) -> Any:
         from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis
 

@@ -130,7 +130,7 @@ def _read_label(study: Study, label: str) -> tuple[tuple[str, ...], np.ndarray, 
             f"'{label}' is continuous, with {len(levels):,} values. Name a column of classes as the label."
         )
     is_class = np.array([level.casefold() not in _UNKNOWN for level in levels], bool)
-    is_given = study.traits[column].notna().to_numpy()
+    is_given = study._has_value(column)
     is_sure = is_given & (allowed[:, is_class].sum(axis=1) == 1)
     is_class &= allowed[is_sure].any(axis=0)
     classes, names = tuple(np.array(levels, object)[is_class]), np.array(study.species, object)
@@ -203,7 +203,7 @@ def _errors_of_means(study: Study, rows: np.ndarray, stated: np.ndarray, is_labe
 
 def _labelled_levels(study: Study, column: str, is_labelled: np.ndarray) -> tuple[str, ...]:
     levels, allowed = study.states(column)
-    is_sure = (allowed.sum(axis=1) == 1) & study.traits[column].notna().to_numpy()
+    is_sure = (allowed.sum(axis=1) == 1) & study._has_value(column)
     return tuple(levels[k] for k in np.flatnonzero(allowed[is_sure & is_labelled].any(axis=0)))
 
 
@@ -214,7 +214,7 @@ def read_covariate(study: Study, name: str, is_labelled: np.ndarray) -> dict[str
     seen = _labelled_levels(study, column, is_labelled)
     levels, allowed = study.states(column)
     is_each = allowed[:, [levels.index(level) for level in seen]]
-    is_known = (allowed.sum(axis=1) == 1) & study.traits[column].notna().to_numpy() & is_each.any(axis=1)
+    is_known = (allowed.sum(axis=1) == 1) & study._has_value(column) & is_each.any(axis=1)
     columns = {f"{name}[{level}]": np.where(is_known, own, np.nan) for level, own in zip(seen, is_each.T, strict=True)}
     return dict(list(columns.items())[len(seen) > 1 :])
 

@@ -125,7 +125,7 @@ def _workspace(
     for column, names in zip(columns, zip(*parts, strict=True), strict=True):
         factor, levels = read_character(study, layout, column), tuple(dict.fromkeys(names))
         allowed = np.zeros((len(layout.tips), len(levels)), bool)
-        allowed[study.traits[factor.column].isna().to_numpy()[layout.order]] = True
+        allowed[~study._has_value(factor.column)[layout.order]] = True
         for level, tips in zip(factor.levels, factor.allowed.T, strict=True):
             allowed[:, find_level(f"the rates of {column}", levels, level)] |= tips
         traits.append(Factor(column, factor.column, levels, allowed))

@@ -91,7 +91,7 @@ def with_unseen_states(study: Study, trait: Factor, rates: Any) -> Factor:
         return trait
     order = tuple(state for state in ranked if state in unseen or state in trait.levels)
     levels = tuple(dict.fromkeys((trait.levels[0], *order)))
-    allowed = np.tile(study.traits[trait.column].isna().to_numpy()[study_layout(study).order, None], len(levels))
+    allowed = np.tile(~study._has_value(trait.column)[study_layout(study).order, None], len(levels))
     allowed[:, [levels.index(level) for level in trait.levels]] = trait.allowed
     return dataclasses.replace(trait, levels=levels, allowed=allowed, order=order)
 
