@@ -77,6 +77,16 @@ def test_an_outcome_has_the_posterior_the_evidence_and_the_predictions_of_its_de
     assert (np.abs(scores["elpd"] - exact) < 5 * scores["mcse"] + 0.06).all()
 
 
+def test_a_count_with_a_gap_and_a_prior_that_is_not_normal_has_the_posterior_of_its_definition():
+    drawn, liabilities = twin.draw_liabilities("count", X, BRANCHES.length, BRANCHES, COUNT, np.random.default_rng(3))
+    weights = np.delete(twin.likelihoods("count", drawn, liabilities, Y["count"], SIZE), 4, axis=1).prod(axis=1)
+    weights *= stats.laplace.pdf(drawn["effect"], 0, 0.3) / stats.norm.pdf(drawn["effect"])
+    data = study(y=np.where(np.arange(7) == 4, np.nan, Y["count"]))
+    fit = fit_of("x -> y", data, "count", {"effect": pm.Laplace.dist(0, 0.3)})
+    for name, values in drawn.items():
+        assert_weighted(posterior(fit, name), values, weights)
+
+
 @pytest.mark.parametrize("family", ["ordinal", "categorical", "binomial", "count"])
 def test_a_missing_outcome_is_informed_by_what_it_causes(family):
     rng, y = np.random.default_rng(1), np.where(np.arange(7) == 4, np.nan, Y[family])

@@ -14,11 +14,13 @@ from phylocause.inference.settings import Progress, Settings
 from phylocause.models.causal.draws import Draws, with_signs
 from phylocause.models.causal.sampler.kernel import Output, run_chain, with_routines
 from phylocause.models.causal.sampler.start import new_chain
-from phylocause.models.causal.sampler.state import Chain, column_parameters, new_problem, scalar_blocks
+from phylocause.models.causal.sampler.state import FAMILY, Chain, column_parameters, new_problem, scalar_blocks
 from phylocause.models.causal.spec import Spec
+from phylocause.models.families import THRESHOLD
 
 # The standard error to aim for, and the most visits to a node that each chain may spend on it.
 _EVIDENCE_AIM = 0.1, 20_000_000
+_LEAST_REACH = 1e-3
 
 
 class CausalChains(Chains[Draws]):
@@ -43,6 +45,20 @@ class CausalChains(Chains[Draws]):
         for chain in self.chains:
             chain.heat[0] = chain.traits.heat[:] = max(power, 1e-30)
             chain.traits.heat[:-1][[not node.trait.observed.any() for node in self.spec.nodes]] = 1.0
+
+    def adapt(self) -> None:
+        """Also note where the liabilities of counted outcomes have been."""
+        super().adapt()
+        for k in np.flatnonzero(self.problem.nodes[:-1, FAMILY] > THRESHOLD):
+            tips, owners = self.spec.unknowns
+            own = [
+                np.concatenate([run.unknowns[:, : len(tips)][:, owners == k] for run in runs]) for runs in self._pieces
+            ]
+            z, (centre, reach) = np.concatenate([kept[len(kept) // 4 :] for kept in own]), self.problem.pivots[k]
+            # Three points this far apart give the mean slope and curvature under a normal.
+            reach[:] = _LEAST_REACH
+            centre[tips[owners == k]] = z.mean(axis=0)
+            reach[tips[owners == k]] += math.sqrt(3) * z.std(axis=0)
 
     def check(self, draws: Draws) -> Diagnostics:
         return diagnose_draws(draws.in_units, int(draws.diverging.sum()))

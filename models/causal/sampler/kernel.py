@@ -15,7 +15,7 @@ from phylocause.inference.gaussian.events import sweep
 from phylocause.inference.gaussian.regression import draw_coefficients, profile, sum_of_squares
 from phylocause.inference.jit import Pinned, call_shared, inline, kernel, pin, routine, shared, unpin
 from phylocause.inference.samplers import Tuning, block_sampler
-from phylocause.models.causal.sampler.liabilities import RULED_OUT, log_seen, move_liabilities
+from phylocause.models.causal.sampler.liabilities import RULED_OUT, is_transported, log_seen, move_liabilities
 from phylocause.models.causal.sampler.likelihood import (
     coefficient_run,
     integrate_node,
@@ -26,9 +26,11 @@ from phylocause.models.causal.sampler.likelihood import (
 )
 from phylocause.models.causal.sampler.lineages import move_lineages
 from phylocause.models.causal.sampler.state import FAMILY, IS_LATENT, JUMPS, LEVEL, WITHIN_SD, Chain, Problem
+from phylocause.models.causal.sampler.transport import BEGIN, FOLLOW, REDRAW, UNDO, transport
 from phylocause.models.causal.sampler.unknowns import sweep_unknowns
+from phylocause.models.families import THRESHOLD
 
-_DENSITY, _LIABILITIES, _EVENTS, _UNKNOWNS, _LINEAGES = range(5)
+_DENSITY, _TRANSPORT, _LIABILITIES, _EVENTS, _UNKNOWNS, _LINEAGES = range(6)
 
 
 class Output(NamedTuple):
@@ -72,8 +74,7 @@ def _block_density(pinned: Pinned, job: int) -> float:
 
 @inline
 def _fresh_density(context: tuple[int, Pinned, int]) -> float:
-    address, pinned, block = context
-    return call_shared(address, pinned, 2 * block + 1)
+    return call_shared(context[0], context[1], context[2])
 
 
 _metropolis, _slices = block_sampler(_fresh_density)
@@ -97,7 +98,8 @@ def _update_block(pinned: Pinned, tuning: Tuning, block: int) -> bool:
     first, stop = problem.blocks[block], problem.blocks[block + 1]
     current = call_shared(problem.routines[_DENSITY], pinned, 2 * block)
     _copy_likelihoods(chain, block, 0, 1)
-    context, u, factor = (problem.routines[_DENSITY], pinned, block), chain.u[first:stop], tuning.factor[block]
+    context = problem.routines[_DENSITY], pinned, 2 * block + 1
+    u, factor = chain.u[first:stop], tuning.factor[block]
     current, accepted = _metropolis(context, u, chain.spare, tuning.centre[first:stop], factor, current, rng)
     if not accepted:
         _copy_likelihoods(chain, block, 1, 0)
@@ -105,6 +107,24 @@ def _update_block(pinned: Pinned, tuning: Tuning, block: int) -> bool:
             _fresh_density(context)
     if rng.random() < tuning.slice_chance[block]:
         _slices(context, u, chain.spare, factor, current, rng)
+    return accepted
+
+
+@inline
+def _transport_node(pinned: Pinned, tuning: Tuning, k: int) -> bool:
+    """As `_update_block`, for a node whose coefficients and liabilities move with its scalars."""
+    problem, chain, rng = unpin(pinned)
+    address, first, stop = problem.routines[_TRANSPORT], problem.blocks[k], problem.blocks[k + 1]
+    u, centre, factor = chain.u[first:stop], tuning.centre[first:stop], tuning.factor[k]
+    current = call_shared(address, pinned, 4 * k + BEGIN)
+    is_usable, accepted = current > -math.inf, False
+    if is_usable:
+        accepted = _metropolis((address, pinned, 4 * k + REDRAW), u, chain.spare, centre, factor, current, rng)[1]
+    if not accepted:
+        call_shared(address, pinned, 4 * k + UNDO)
+    if is_usable and rng.random() < tuning.slice_chance[k]:
+        context = address, pinned, 4 * k + FOLLOW
+        _slices(context, u, chain.spare, factor, _fresh_density(context), rng)
     return accepted
 
 
@@ -175,6 +195,7 @@ def with_routines(problem: Problem, chain: Chain, has_events: bool) -> Problem:
     problem.routines[_EVENTS] = has_events and shared(_sweep_events, moving)
     problem.routines[_UNKNOWNS] = problem.swept.size and shared(sweep_unknowns, moving)
     problem.routines[_LIABILITIES] = (problem.nodes[:-1, FAMILY] != NONE).any() and shared(move_liabilities, moving)
+    problem.routines[_TRANSPORT] = (problem.nodes[:-1, FAMILY] > THRESHOLD).any() and shared(transport, moving)
     has_lineages = problem.nodes[:, IS_LATENT].any() or chain.scales.size or chain.normals.size
     problem.routines[_LINEAGES] = has_lineages and shared(move_lineages, moving)
     return problem
@@ -191,9 +212,10 @@ def _run(problem: Problem, chain: Chain, tuning: Tuning, thinning: int, out: Out
         if changed:
             _list_events(problem, chain)
             for k in range(count):
-                _fresh_density((problem.routines[_DENSITY], pinned, k))
+                _fresh_density((problem.routines[_DENSITY], pinned, 2 * k + 1))
         for block in range(len(problem.blocks) - 1):
-            out.accepted[draw, block] += _update_block(pinned, tuning, block)
+            if block >= count or not is_transported(problem, chain, block):
+                out.accepted[draw, block] += _update_block(pinned, tuning, block)
         if is_kept or has_moves:
             for k in range(count):
                 _settle(problem, chain, k, out, draw if is_kept else -1, rng)
@@ -209,6 +231,8 @@ def _run(problem: Problem, chain: Chain, tuning: Tuning, thinning: int, out: Out
                 out.unknowns[draw, n_unknowns + index] = chain.scales[divmod(index, len(traits.events))]
         changed = False
         for k in range(count if has_moves else 0):
+            if is_transported(problem, chain, k):
+                out.accepted[draw, k] += _transport_node(pinned, tuning, k)
             # The root can integrate an intercept out only where the likelihood has its full power.
             load_residuals(problem, chain, k, chain.heat[0] < 1.0)
         for move in range(_LIABILITIES, len(problem.routines)):

@@ -33,6 +33,8 @@ _SCALE_ALL, _SCALE_RESIDUALS, _SHIFT, _WIDEN = range(4)
 _REFLECTING = 0.85
 # The share of iterations that scale the noise alone.
 _NOISE_MOVES = 0.3
+# The share that still make these slower moves, which need no approximation to be good, once `transport` is at work.
+_BESIDE_TRANSPORT = 0.1
 
 
 @inline
@@ -66,6 +68,11 @@ def log_seen(problem: Problem, chain: Chain, k: int, tip: int, z: float) -> floa
         own = z if other == k else chain.values[other, tip]
         total, chosen = total + _softplus(own - total), own if other - first + 1 == count else chosen
     return chosen - total
+
+
+@inline
+def is_transported(problem: Problem, chain: Chain, k: int) -> bool:
+    return problem.pivots[k, 1, 0] > 0.0 and chain.heat[0] == 1.0
 
 
 @inline
@@ -241,7 +248,8 @@ def move_liabilities(pinned: Pinned, _: int) -> float:
             continue
         has_levels, column = family <= SOFTMAX, first + int(rng.random() * (own - first))
         is_free = chain.coefficients[1, column] > 0.0 or problem.scalar_of[column] != NONE
-        for kind in range(4):
+        is_carried = not is_transported(problem, chain, k) or rng.random() < _BESIDE_TRANSPORT
+        for kind in range(4 * is_carried):
             if (
                 (kind == _SCALE_ALL and has_levels)
                 or (kind == _SCALE_RESIDUALS and not has_levels)
@@ -251,7 +259,7 @@ def move_liabilities(pinned: Pinned, _: int) -> float:
                 gap = int(rng.random() * (problem.nodes[k, N_LEVELS] - 2))
                 _carry(pinned, as_index(k), as_index(kind), gap if kind == _WIDEN else column - first)
         load_residuals(problem, chain, k, chain.heat[0] < 1.0)
-        if problem.nodes[k, RESIDUAL_SD] != NONE and rng.random() < _NOISE_MOVES:
+        if is_carried and problem.nodes[k, RESIDUAL_SD] != NONE and rng.random() < _NOISE_MOVES:
             _scale_noise(pinned, as_index(k))
         for _ in range(2 if family == THRESHOLD else 1):
             _sweep(pinned, as_index(k))

@@ -43,6 +43,12 @@ def _load_track(problem: Problem, chain: Chain, track: int, alpha: float) -> Non
 
 
 @inline
+def liability_noise(problem: Problem, chain: Chain, k: int) -> float:
+    index = problem.nodes[k, RESIDUAL_SD]
+    return 1.0 if index == NONE else scalar(problem.priors, chain.u, index) ** 2
+
+
+@inline
 def load_node(problem: Problem, chain: Chain, k: int) -> float:
     """Fill in node k's branches and tips. Returns the log likelihood of its individuals about their species."""
     node = problem.nodes[k]
@@ -55,7 +61,7 @@ def load_node(problem: Problem, chain: Chain, k: int) -> float:
     for track in range(len(problem.tracks)):
         if problem.tracks[track, 0] == k:
             _load_track(problem, chain, track, shape)
-    error = 1.0 if node[RESIDUAL_SD] == NONE else scalar(problem.priors, chain.u, node[RESIDUAL_SD]) ** 2
+    error = liability_noise(problem, chain, k)
     for tip in range(problem.role.shape[1] if node[FAMILY] != NONE else 0):
         chain.traits.noise[k, tip] = math.inf if problem.role[k, tip] == ABSENT else error
     for spread in range(len(problem.origins)):

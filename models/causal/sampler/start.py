@@ -75,6 +75,7 @@ def new_chain(
         rng.standard_normal((n_pasts, 2, n_nodes)),
         np.zeros((3, 2, n_nodes * bool(n_pasts))),
         (np.zeros(n_tips), np.zeros(len(u)), np.zeros(len(design))),
+        np.zeros((3, n_tips)),
         np.zeros((2, len(design))),
         np.zeros(n_nodes + 1),
         new_scratch(branches, width),

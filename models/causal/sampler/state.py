@@ -42,6 +42,7 @@ class Problem(NamedTuple):
     chances: np.ndarray  # [swept, state]: for a factor, 1 for each state that its character or outcome may have there
     sizes: np.ndarray  # [node, tip]: an outcome's trials or exposure
     is_seen: np.ndarray  # [node, tip]: whether that outcome is known
+    pivots: np.ndarray  # [node, (centre, reach), tip]: where a liability has been; a reach of zero until that is known
     scalings: np.ndarray  # [node, (centre, scale)] of that outcome's variable
     tracks: np.ndarray  # [track, (node, variable, column, past, number of levels, level)]
     pasts: np.ndarray  # each as `Past.table`
@@ -72,6 +73,7 @@ class Chain(NamedTuple):
     normals: np.ndarray  # [past, 2, branch]
     ellipse: np.ndarray  # three more such, as scratch
     origin: tuple[np.ndarray, np.ndarray, np.ndarray]  # where a move of liabilities, scalars and coefficients began
+    stand_ins: np.ndarray  # [3, tip]: scratch for `transport`
     ridge: np.ndarray  # [2, column]: scratch for the moves of a latent trait
     event_shares: np.ndarray  # the number of events, then each one's share of the tree
     scratch: np.ndarray
@@ -142,7 +144,7 @@ def new_problem(spec: Spec, blocks: list[list[Parameter]]) -> Problem:
     for table, past in zip(pasts, spec.pasts, strict=True):
         table[: len(past.table)] = past.table
     return Problem(
-        np.zeros(5, np.int64),
+        np.zeros(6, np.int64),
         spec.layout.branches,
         prior_table(scalars),
         nodes,
@@ -158,6 +160,7 @@ def new_problem(spec: Spec, blocks: list[list[Parameter]]) -> Problem:
         chances,
         np.array([outcome.size if outcome else np.ones(n_tips) for outcome in outcomes]),
         np.array([outcome.variable.exact if outcome else np.ones(n_tips, bool) for outcome in outcomes]),
+        np.zeros((len(spec.nodes), 2, n_tips)),
         np.array(
             [(getattr(o and o.variable, "centre", 0.0), getattr(o and o.variable, "scale", 1.0)) for o in outcomes]
         ),
