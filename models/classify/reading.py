@@ -14,7 +14,7 @@ from phylocause.data.tables import find_column, read_table
 from phylocause.graphs.errors import InputError, listing, warn
 from phylocause.graphs.tree import Tree
 from phylocause.models.classify.sample import STRANGER, UNLABELLED, Measures, Sample
-from phylocause.models.trees.each import chosen_trees, thinning_notes
+from phylocause.models.trees.each import chosen_trees, is_sample, thinning_notes
 from phylocause.models.variables import TRANSFORMS, apply_transform, find_level, find_source
 
 NO_TREE = "a table with no tree"
@@ -112,7 +112,8 @@ def read_sample(
         known = column[~np.isnan(column)]
         if len(known) < 2 or np.ptp(known) <= 1e-13 * np.abs(known).max():
             raise InputError(f"'{name}' does not vary among the labelled species, so it cannot help. Leave it out.")
-    trees = tuple(study.on_trees([number]).fitting_tree() for number in chosen_trees(study)) if has_tree else ()
+    singles = (study.on_trees([number]) for number in chosen_trees(study)) if is_sample(study) else [study]
+    trees = tuple(single.fitting_tree() for single in singles) if has_tree else ()
     if has_tree and study.dropped_names:
         notes.append(
             f"{listing(study.dropped_names)} cannot be classified or learnt from, being in the table but not in the "
