@@ -12,11 +12,11 @@ from phylocause.models.random_trees import star
 UNROOTED = "(A:1,B:2,(C:3,(D:4,E:9)de:1)cde:2);"
 
 
-def awkward_tree(seed):
+def awkward_tree(seed, size=25):
     """A random tree with polytomies, one-child nodes and zero branches."""
     rng = np.random.default_rng(seed)
-    parent = [-1, *(rng.integers(max(node - 4, 0), node) for node in range(1, 25))]
-    return Tree(parent, rng.random(25) * (rng.random(25) > 0.2), [f"n{node}" for node in range(25)])
+    parent = [-1, *(rng.integers(max(node - 4, 0), node) for node in range(1, size))]
+    return Tree(parent, rng.random(size) * (rng.random(size) > 0.2), [f"n{node}" for node in range(size)])
 
 
 def distances(tree, tips):
@@ -24,12 +24,13 @@ def distances(tree, tips):
     return np.add.outer(shared.diagonal(), shared.diagonal()) - 2 * shared
 
 
-@pytest.mark.parametrize("seed", range(10))
-def test_covariance_is_the_shared_path(seed):
-    tree = awkward_tree(seed)
+@pytest.mark.parametrize(("seed", "size"), list(enumerate([2, 25, 25, 25, 25, 25, 170, 400])))
+def test_covariance_is_the_shared_path(seed, size):
+    tree = awkward_tree(seed, size)
     graph = tree.to_networkx()
     depth = nx.shortest_path_length(graph, 0, weight="length")
-    expected = [[depth[nx.lowest_common_ancestor(graph, a, b)] for b in tree.tips] for a in tree.tips]
+    paths = [nx.ancestors(graph, tip) | {tip} for tip in tree.tips]
+    expected = [[max(map(depth.get, a & b)) for b in paths] for a in paths]
     np.testing.assert_allclose(tree.covariance(), expected)
 
 
