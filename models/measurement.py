@@ -13,6 +13,7 @@ from phylocause.models.variables import Continuous
 
 _MOST_TIED_VALUES = 32
 _LEAST_SPARE_DEGREES = 3
+_LEAST_SCATTER = 1e-12
 
 
 def with_rounding(layout: Layout, trait: Continuous) -> Continuous:
@@ -65,15 +66,23 @@ def with_drags(trait: Continuous, causes: Sequence[Continuous]) -> tuple[Continu
 
     whole = ~np.isnan(table).any(axis=0)
     within = np.array([(values - species_mean(values, whole)[tip])[whole] for values in table])
-    if whole.sum() - len(np.unique(tip[whole])) < len(causes) + _LEAST_SPARE_DEGREES:
+    degrees = whole.sum() - len(np.unique(tip[whole]))
+    if degrees < len(causes) + _LEAST_SPARE_DEGREES:
         return trait, ()
+    slopes, is_lacking = np.linalg.lstsq(within[:-1].T, within[-1])[0], np.isnan(table[:-1])
+    # An individual that lacks a cause keeps that part of its scatter, and so counts for less.
+    kept = is_lacking.T * slopes
+    known = trait.groups[group, 3] + (kept @ (within[:-1] @ within[:-1].T) * kept).sum(axis=1) / degrees
+    scatter = ((within[-1] - slopes @ within[:-1]) ** 2).sum() / (degrees - len(causes))
+    weight = 1 / (max(scatter - known[whole].mean(), _LEAST_SCATTER) + known)
     drags, rest = [], table[-1]
-    for cause, values, slope in zip(causes, table, np.linalg.lstsq(within[:-1].T, within[-1])[0], strict=False):
-        paired = ~np.isnan(values)
+    for cause, values, slope, paired in zip(causes, table, slopes, ~is_lacking, strict=False):
         sampled = species_mean(values, paired)
         rest = rest - slope * np.nan_to_num(values - sampled[tip])
-        drags.append(Drag(cause.name, float(slope), slope * species_mean(paired * 1.0, tip >= 0), sampled))
-    groups = trait.groups.copy()
-    groups[:, 1] = np.bincount(group, rest) / groups[:, 0]
-    groups[:, 2] = np.bincount(group, (rest - groups[group, 1]) ** 2)
-    return dataclasses.replace(trait, groups=groups), tuple(drags)
+        share = np.bincount(tip, weight * paired, n) / np.where(trait.observed, np.bincount(tip, weight, n), 1)
+        drags.append(Drag(cause.name, float(slope), slope * share, sampled))
+    _, first, group = np.unique(np.vstack([group, is_lacking]), return_index=True, return_inverse=True, axis=1)
+    count, row_group = np.bincount(group), trait.row_group.copy()
+    mean, row_group[rows] = np.bincount(group, rest) / count, group
+    groups = np.column_stack([count, mean, np.bincount(group, (rest - mean[group]) ** 2), known[first]])
+    return dataclasses.replace(trait, groups=groups, group_tip=tip[first], row_group=row_group), tuple(drags)

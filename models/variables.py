@@ -46,6 +46,7 @@ class Continuous:
     # Part of each group's squared standard error, yet its outcomes depend on the value as recorded.
     rounding: float = 0.0
     stands_for: str = ""  # what users know a liability by
+    has_errors: bool = False  # whether the data state any standard error above zero
 
     @cached_property
     def observed(self) -> np.ndarray:
@@ -250,9 +251,8 @@ def _read_continuous(
     row_value, row_group = np.full(len(raw), np.nan), np.full(len(raw), -1)
     row_value[kept], row_group[kept] = values, group
     value = (means - centre) / scale
-    return Continuous(
-        name, column, transform, centre, scale, tip[starts], groups, value, tuple(notes), row_value, row_group
-    )
+    measured = tip[starts], groups, value, tuple(notes), row_value, row_group
+    return Continuous(name, column, transform, centre, scale, *measured, has_errors=bool(errors.any()))
 
 
 def _standard_errors(

@@ -114,7 +114,7 @@ def trait_assumptions(trait: Continuous, tips: tuple[str, ...]) -> list[str]:
             f"'{trait.name}' has {int(trait.groups[:, 0].sum()):,} individuals. They vary about their "
             "species with one SD."
         )
-    if (trait.known_variance > trait.rounding).any():
+    if trait.has_errors:
         scale = f", carried to the {trait.transform} scale by the delta method" if trait.transform else ""
         notes.append(f"The standard errors of '{trait.name}' are taken as known{scale}.")
     return notes

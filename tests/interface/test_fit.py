@@ -91,6 +91,20 @@ def test_individuals_give_the_within_species_sd_and_undo_attenuation():
     assert pc.pgls(pc.Study(tree, study.traits), "y ~ x").coefficients.loc["x", "high"] < 1.5
 
 
+def test_individuals_that_lack_the_cause_leave_the_scatter_about_the_slope_as_it_is():
+    rng, tree = np.random.default_rng(1), pc.simulate.yule(80, seed=1)
+    true = pc.simulate.traits(tree, "x -> y", {"x -> y": 0.3}, seed=1).traits[["x", "y"]]
+    rows = true.loc[true.index.repeat(4)] + rng.normal(0, 0.5, (320, 1)) * [1, 2] + rng.normal(0, [0, 0.2], (320, 2))
+    rows["x"] = rows["x"].where(rng.random(320) > 0.3)
+    with pytest.warns(pc.InputWarning, match="individuals"):
+        study = pc.Study(tree, rows)
+    fit = pc.Model("x -> y", study, process="brownian", events=False).fit(seed=1)
+    table = fit.parameters()
+    for name, truth in {"within_sd[x]": 0.5, "within_sd[y]": 0.2, "effect[x -> y]": 0.3}.items():
+        assert abs(table.loc[name, "mean"] - truth) < 3.5 * table.loc[name, "sd"]
+    assert "standard errors" not in str(fit.summary())
+
+
 def test_ancestors_and_residuals_match_the_classical_ones():
     fit = pc.Model("x", STUDY, process="brownian", events=False).fit(seed=1)
     ours, theirs = fit.ancestral_states(), pc.ancestral_states(STUDY, "x")
