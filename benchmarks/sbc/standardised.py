@@ -4,13 +4,15 @@ Parameters and data are drawn together, and kept only if the data come out stand
 changes no posterior.
 """
 
+from functools import partial
+
 import numpy as np
 
 import phylocause as pc
 from sbc.ranks import SHORT, ranks_among, ranks_of_choice
 from sbc.trees import TIPS, branch_by_length, default_rates, rows_of, study_of, twin, uneven_tree
 
-TRIES, TOLERANCE = 5000, 0.02
+TRIES, TOLERANCE, MISSING = 5000, 0.02, 0.2
 CLASSES, FEATURES, UNLABELLED = np.array(["a", "b", "c"]), ["x1", "x2"], 3
 
 
@@ -58,8 +60,35 @@ def covariance_roots(shrinkage, typical, rng):
     return np.moveaxis(np.sqrt(shrinkage * typical) * np.array(roots), 2, 0)
 
 
-def classifier(rng):
-    """Under the default priors. The intercept is flat, so its true value changes none of these ranks."""
+def residuals(branches, share, height, rng):
+    """[feature, try, tip], before the covariance among features."""
+    white = branches.evolve(np.tile(share * branches.length / height, (2, 1, 1)), rng)
+    return white + np.sqrt(1 - share) * rng.normal(size=white.shape)
+
+
+def shared_covariance(tries, label, _, evolve, rng):
+    """By try: the features, the class means and each covariance's root. No rank depends on the flat intercept."""
+    means = np.sqrt(tries["separation"])[:, None] * rng.normal(size=(2, TRIES, len(CLASSES)))
+    white = evolve() + np.take_along_axis(means, label[None], axis=2)
+    roots = covariance_roots(tries["shrinkage"], tries["typical_variance"], rng)
+    return np.moveaxis(white, 0, 2) @ roots, np.moveaxis(means, 0, 2) @ roots, [roots]
+
+
+def covariance_by_class(tries, label, is_labelled, evolve, rng):
+    """The same. Under a flat intercept a class's sample mean says nothing of the rest, so that is what is drawn."""
+    values, means, roots = 0, [], []
+    for number in range(len(CLASSES)):
+        roots.append(covariance_roots(tries["shrinkage"], tries["typical_variance"], rng))
+        own, is_in = np.moveaxis(evolve(), 0, 2) @ roots[-1], (label == number)[..., None]
+        known = is_in[:, is_labelled]
+        sample_mean = (own[:, is_labelled] * known).sum(axis=1) / known.sum(axis=1).clip(1)
+        means.append(rng.normal(0, 0.5, (TRIES, 2)) - sample_mean)
+        values = values + is_in * (means[-1][:, None] + own)
+    return values, np.stack(means, axis=1), roots
+
+
+def classifier(rng, covariance="shared", is_rough=False):
+    """Under the default priors. Rough features have gaps and known errors."""
     tree = uneven_tree(rng, TIPS + UNLABELLED)
     is_labelled, branches = rng.permutation(tree.n_tips) < TIPS, twin.Branches.of(tree)
     known = tree.prune(np.array(tree.tips)[is_labelled])
@@ -71,25 +100,31 @@ def classifier(rng):
         "rate": default_rates(known, TRIES, rng),
         "epsilon": rng.random(TRIES),
     }
-    label, share = labels(tree, tries["rate"], tries["epsilon"], rng), tries["pagel_lambda"][:, None]
-    means = np.sqrt(tries["separation"])[:, None] * rng.normal(size=(2, TRIES, len(CLASSES)))
-    white = branches.evolve(np.tile(share * branches.length / known.height, (2, 1, 1)), rng)
-    white += np.sqrt(1 - share) * rng.normal(size=white.shape) + np.take_along_axis(means, label[None], axis=2)
-    roots = covariance_roots(tries["shrinkage"], tries["typical_variance"], rng)
-    values = np.moveaxis(white, 0, 2) @ roots
-    kept = first_standard(values[:, is_labelled].std(axis=1))
-    if kept is None or np.bincount(label[kept, is_labelled], minlength=len(CLASSES)).min() < 2:
+    label = labels(tree, tries["rate"], tries["epsilon"], rng)
+    evolve = partial(residuals, branches, tries["pagel_lambda"][:, None], known.height, rng)
+    simulate = shared_covariance if covariance == "shared" else covariance_by_class
+    (values, means, roots), columns, se = simulate(tries, label, is_labelled, evolve, rng), {}, {}
+    if is_rough:
+        errors, se = rng.uniform(0.1, 0.6, values.shape[1:]), {name: f"{name}_se" for name in FEATURES}
+        values = np.where(rng.random(errors.shape) < MISSING, np.nan, rng.normal(values, errors))
+        columns = dict(zip(se.values(), errors.T, strict=True))
+    is_measured = is_labelled & ~np.isnan(values[0]).all(axis=1)
+    kept = first_standard(np.nanstd(values[:, is_labelled], axis=1))
+    if kept is None or np.bincount(label[kept, is_measured], minlength=len(CLASSES)).min() < 2:
         return None
-    columns = dict(zip(FEATURES, values[kept].T, strict=True))
+    columns |= dict(zip(FEATURES, values[kept].T, strict=True))
     study = study_of(tree, label=np.where(is_labelled, CLASSES[label[kept]], None), **columns)
-    fit = pc.classifier(study, "label", FEATURES, temper=False).fit(seed=rng, max_thinning=4, **SHORT)
+    model = pc.classifier(study, "label", FEATURES, se=se, covariance=covariance, temper=False)
+    fit = model.fit(seed=rng, max_thinning=4, **SHORT)
     ranks, classes, posterior = {}, fit.classes(), fit.idata.posterior
     for number, tip in enumerate(np.flatnonzero(~is_labelled), 1):
         ranks |= ranks_of_choice(f"class {number}", label[kept, tip], classes.loc[tree.tips[tip], CLASSES], rng)
-    truth = {name: own[kept] for name, own in tries.items()}
-    truth["covariance"] = (roots[kept].T @ roots[kept])[0, 1]
-    truth["class_mean"] = ((means[:, kept, 0] - means[:, kept, 1]) @ roots[kept])[0]
+    truth = {name: own[kept] for name, own in tries.items() if name != "separation" or covariance == "shared"}
     draws = {name: posterior[name].values for name in truth}
-    draws["covariance"] = draws["covariance"][..., 0, 1]
-    draws["class_mean"] = draws["class_mean"][..., 0, 0] - draws["class_mean"][..., 1, 0]
+    matrix, matrices = roots[-1][kept].T @ roots[-1][kept], posterior["covariance"].values[:, :, -1]
+    truth["covariance"], draws["covariance"] = matrix[0, 1], matrices[..., 0, 1]
+    truth["class_mean"] = means[kept, 0, 0] - means[kept, 1, 0]
+    draws["class_mean"] = posterior["class_mean"].values[..., 0, 0] - posterior["class_mean"].values[..., 1, 0]
+    if is_rough or covariance != "shared":  # where a slip would show first
+        truth["variance"], draws["variance"] = matrix[0, 0], matrices[..., 0, 0]
     return ranks | ranks_among(truth, draws, rng)
