@@ -87,6 +87,25 @@ def test_a_count_with_a_gap_and_a_prior_that_is_not_normal_has_the_posterior_of_
         assert_weighted(posterior(fit, name), values, weights)
 
 
+def test_a_count_with_no_more_than_poisson_noise_has_the_bayes_factor_of_quadrature():
+    rng, x = np.random.default_rng(0), np.linspace(-1.5, 1.5, 80)
+    y, tree = rng.poisson(np.exp(2 + 0.25 * x)), pc.simulate.star(80)
+    data = pc.Study(tree, pd.DataFrame({"x": x, "y": y, "size": 1}, tree.tips))
+    fit = fit_of("x -> y", data, "count", dict.fromkeys(["sigma[y]", "residual_sd"], pm.HalfNormal.dist(1)))
+    # On a star the two noises add, and the length of two half-normals is a Rayleigh.
+    a, b, sd = np.linspace(1.7, 2.3, 31), np.linspace(0, 0.5, 26), np.arange(0.01, 0.7, 0.02)
+    normals, weights = np.polynomial.hermite_e.hermegauss(24)
+    rates = np.exp(a[:, None, None, None] + np.outer(b, x)[:, :, None] + sd[:, None, None, None, None] * normals)
+    each = (rates ** y[:, None] * np.exp(-rates)) @ weights
+    log_likelihood = np.log(each).sum(axis=-1)
+    given_b = np.einsum(
+        "sab,s,a->b", np.exp(log_likelihood - log_likelihood.max()), stats.rayleigh.pdf(sd), stats.norm.pdf(a)
+    )
+    exact = np.log(given_b @ stats.norm.pdf(b) * b[1] / given_b[0])
+    assert exact > 6  # so it is found by path sampling
+    assert fit.effects()["log_bf"].item() == pytest.approx(exact, abs=0.25)
+
+
 @pytest.mark.parametrize("family", ["ordinal", "categorical", "binomial", "count"])
 def test_a_missing_outcome_is_informed_by_what_it_causes(family):
     rng, y = np.random.default_rng(1), np.where(np.arange(7) == 4, np.nan, Y[family])

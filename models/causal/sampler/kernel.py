@@ -13,7 +13,7 @@ import numpy as np
 from phylocause.inference.densities import NONE, log_prior, scalar
 from phylocause.inference.gaussian.events import sweep
 from phylocause.inference.gaussian.regression import draw_coefficients, profile, sum_of_squares
-from phylocause.inference.jit import Pinned, call_shared, inline, kernel, pin, routine, shared, unpin
+from phylocause.inference.jit import Pinned, as_index, call_shared, inline, kernel, pin, routine, shared, unpin
 from phylocause.inference.samplers import Tuning, block_sampler
 from phylocause.models.causal.sampler.liabilities import RULED_OUT, is_transported, log_seen, move_liabilities
 from phylocause.models.causal.sampler.likelihood import (
@@ -31,6 +31,7 @@ from phylocause.models.causal.sampler.unknowns import sweep_unknowns
 from phylocause.models.families import THRESHOLD
 
 _DENSITY, _TRANSPORT, _LIABILITIES, _EVENTS, _UNKNOWNS, _LINEAGES = range(6)
+_STEP = 1e-3
 
 
 class Output(NamedTuple):
@@ -126,6 +127,20 @@ def _transport_node(pinned: Pinned, tuning: Tuning, k: int) -> bool:
         context = address, pinned, 4 * k + FOLLOW
         _slices(context, u, chain.spare, factor, _fresh_density(context), rng)
     return accepted
+
+
+@routine
+def _transported_score(pinned: Pinned, k: int, column: int) -> float:
+    """The slope of the log likelihood in a pinned coefficient, with the liabilities following. Were they held, its
+    variance would grow without limit as their noise shrinks."""
+    problem, chain, _ = unpin(pinned)
+    address, at, rise = problem.routines[_TRANSPORT], chain.coefficients[2, column], 0.0
+    call_shared(address, pinned, 4 * k + BEGIN)
+    for side in (-1.0, 1.0):
+        chain.coefficients[2, column] = at + side * _STEP
+        rise += side * call_shared(address, pinned, 4 * k + FOLLOW)
+    call_shared(address, pinned, 4 * k + UNDO)
+    return rise / (2.0 * _STEP)
 
 
 @inline
@@ -233,6 +248,11 @@ def _run(problem: Problem, chain: Chain, tuning: Tuning, thinning: int, out: Out
         for k in range(count if has_moves else 0):
             if is_transported(problem, chain, k):
                 out.accepted[draw, k] += _transport_node(pinned, tuning, k)
+                first, own = coefficient_run(problem, k)
+                for column in range(first, own if is_kept else first):
+                    if chain.coefficients[1, column] == 0.0 and problem.scalar_of[column] == NONE:
+                        out.coefficients[draw, 1, column] = _transported_score(pinned, as_index(k), as_index(column))
+                        out.coefficients[draw, 2, column] = 0.0
             # The root can integrate an intercept out only where the likelihood has its full power.
             load_residuals(problem, chain, k, chain.heat[0] < 1.0)
         for move in range(_LIABILITIES, len(problem.routines)):
