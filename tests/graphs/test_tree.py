@@ -24,7 +24,7 @@ def distances(tree, tips):
     return np.add.outer(shared.diagonal(), shared.diagonal()) - 2 * shared
 
 
-@pytest.mark.parametrize(("seed", "size"), list(enumerate([2, 25, 25, 25, 25, 25, 170, 400])))
+@pytest.mark.parametrize(("seed", "size"), list(enumerate([25] * 10 + [2, 170, 400])))
 def test_covariance_is_the_shared_path(seed, size):
     tree = awkward_tree(seed, size)
     graph = tree.to_networkx()
