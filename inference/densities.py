@@ -82,6 +82,15 @@ def log_prior(priors: Priors, index: int, u: float) -> float:
     return _call(priors.address[index], arguments.ctypes.data) + math.log(priors.unit[index] * stretch)  # type: ignore[call-arg]
 
 
+@inline
+def block_prior(priors: Priors, bounds: np.ndarray, block: int, u: np.ndarray) -> float:
+    """The sum of `log_prior` over one block of scalars."""
+    total = 0.0
+    for index in range(bounds[block], bounds[block + 1]):
+        total += log_prior(priors, index, u[index])
+    return total
+
+
 @kernel
 def log_priors(priors: Priors, index: int, points: np.ndarray) -> np.ndarray:
     densities = np.empty(len(points))

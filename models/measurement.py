@@ -9,7 +9,7 @@ import numpy as np
 
 from phylocause.graphs.layout import Layout
 from phylocause.inference.parsimony import parsimony
-from phylocause.models.variables import Continuous
+from phylocause.models.variables import Continuous, summarise_groups
 
 _MOST_TIED_VALUES = 32
 _LEAST_SPARE_DEGREES = 3
@@ -82,7 +82,6 @@ def with_drags(trait: Continuous, causes: Sequence[Continuous]) -> tuple[Continu
         share = np.bincount(tip, weight * paired, n) / np.where(trait.observed, np.bincount(tip, weight, n), 1)
         drags.append(Drag(cause.name, float(slope), slope * share, sampled))
     _, first, group = np.unique(np.vstack([group, is_lacking]), return_index=True, return_inverse=True, axis=1)
-    count, row_group = np.bincount(group), trait.row_group.copy()
-    mean, row_group[rows] = np.bincount(group, rest) / count, group
-    groups = np.column_stack([count, mean, np.bincount(group, (rest - mean[group]) ** 2), known[first]])
+    groups, row_group = summarise_groups(group, rest, known[first]), trait.row_group.copy()
+    row_group[rows] = group
     return dataclasses.replace(trait, groups=groups, group_tip=tip[first], row_group=row_group), tuple(drags)

@@ -243,16 +243,19 @@ def _read_continuous(
     values = (values - centre) / scale
     starts = np.append(True, (np.diff(tip) != 0) | (np.diff(errors) != 0))
     group = np.cumsum(starts) - 1
-    count = np.bincount(group)
-    mean = np.bincount(group, values) / count
-    groups = np.column_stack(
-        [count, mean, np.bincount(group, (values - mean[group]) ** 2), (errors[starts] / scale) ** 2]
-    )
+    groups = summarise_groups(group, values, (errors[starts] / scale) ** 2)
     row_value, row_group = np.full(len(raw), np.nan), np.full(len(raw), -1)
     row_value[kept], row_group[kept] = values, group
     value = (means - centre) / scale
     measured = tip[starts], groups, value, tuple(notes), row_value, row_group
     return Continuous(name, column, transform, centre, scale, *measured, has_errors=bool(errors.any()))
+
+
+def summarise_groups(group: np.ndarray, values: np.ndarray, known_variance: np.ndarray) -> np.ndarray:
+    """The table of `Continuous.groups`, from each individual's group and value."""
+    count = np.bincount(group)
+    mean = np.bincount(group, values) / count
+    return np.column_stack([count, mean, np.bincount(group, (values - mean[group]) ** 2), known_variance])
 
 
 def _standard_errors(

@@ -257,7 +257,7 @@ def read_new(study: Study, sample: Sample, frame: pd.DataFrame, se: Mapping[str,
                 seen = _labelled_levels(study, column, sample.label != UNLABELLED)
                 levels, allowed = new.states(column)
                 is_level = np.array([seen[find_level(column, seen, own)] == level for own in levels], bool)
-                is_sure = new.traits[column].notna() & (allowed.sum(axis=1) == 1)
+                is_sure = new._has_value(column) & (allowed.sum(axis=1) == 1)
                 covariates[:, j] = np.where(is_sure, allowed[:, is_level].any(axis=1), np.nan)
             else:
                 covariates[:, j] = row_values(new, source)[0]

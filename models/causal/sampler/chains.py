@@ -51,14 +51,13 @@ class CausalChains(Chains[Draws]):
         super().adapt()
         for k in np.flatnonzero(self.problem.nodes[:-1, FAMILY] > THRESHOLD):
             tips, owners = self.spec.unknowns
-            own = [
-                np.concatenate([run.unknowns[:, : len(tips)][:, owners == k] for run in runs]) for runs in self._pieces
-            ]
-            z, (centre, reach) = np.concatenate([kept[len(kept) // 4 :] for kept in own]), self.problem.pivots[k]
+            own, (centre, reach) = np.flatnonzero(owners == k), self.problem.pivots[k]
+            by_chain = [np.concatenate([run.unknowns[:, own] for run in runs]) for runs in self._pieces]
+            z = np.concatenate([kept[len(kept) // 4 :] for kept in by_chain])
             # Three points this far apart give the mean slope and curvature under a normal.
             reach[:] = _LEAST_REACH
-            centre[tips[owners == k]] = z.mean(axis=0)
-            reach[tips[owners == k]] += math.sqrt(3) * z.std(axis=0)
+            centre[tips[own]] = z.mean(axis=0)
+            reach[tips[own]] += math.sqrt(3) * z.std(axis=0)
 
     def check(self, draws: Draws) -> Diagnostics:
         return diagnose_draws(draws.in_units, int(draws.diverging.sum()))

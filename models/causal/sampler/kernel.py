@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from phylocause.inference.densities import NONE, log_prior, scalar
+from phylocause.inference.densities import NONE, block_prior, scalar
 from phylocause.inference.gaussian.events import sweep
 from phylocause.inference.gaussian.regression import draw_coefficients, profile, sum_of_squares
 from phylocause.inference.jit import Pinned, as_index, call_shared, inline, kernel, pin, routine, shared, unpin
@@ -19,6 +19,7 @@ from phylocause.models.causal.sampler.liabilities import RULED_OUT, is_transport
 from phylocause.models.causal.sampler.likelihood import (
     coefficient_run,
     integrate_node,
+    is_pinned,
     load_node,
     load_residuals,
     refresh_character,
@@ -48,9 +49,7 @@ class Output(NamedTuple):
 def _block_density(pinned: Pinned, job: int) -> float:
     """The terms of the log posterior that a block's scalars enter. `job` is twice the block, and 1 to refresh them."""
     (problem, chain, _), (block, refresh) = unpin(pinned), divmod(job, 2)
-    count, total = len(chain.traits.paired), 0.0
-    for index in range(problem.blocks[block], problem.blocks[block + 1]):
-        total += log_prior(problem.priors, index, chain.u[index])
+    count, total = len(chain.traits.paired), block_prior(problem.priors, problem.blocks, block, chain.u)
     if not total > -math.inf:
         return -math.inf
     n_events, ratio_block = int(chain.event_shares[0]), chain.log_likelihood.shape[1]
@@ -74,11 +73,12 @@ def _block_density(pinned: Pinned, job: int) -> float:
 
 
 @inline
-def _fresh_density(context: tuple[int, Pinned, int]) -> float:
-    return call_shared(context[0], context[1], context[2])
+def _shared_density(context: tuple[int, Pinned, int]) -> float:
+    address, pinned, job = context
+    return call_shared(address, pinned, job)
 
 
-_metropolis, _slices = block_sampler(_fresh_density)
+_metropolis, _slices = block_sampler(_shared_density)
 
 
 @inline
@@ -105,7 +105,7 @@ def _update_block(pinned: Pinned, tuning: Tuning, block: int) -> bool:
     if not accepted:
         _copy_likelihoods(chain, block, 1, 0)
         if len(chain.traits.paired) <= block < chain.log_likelihood.shape[1]:
-            _fresh_density(context)
+            _shared_density(context)
     if rng.random() < tuning.slice_chance[block]:
         _slices(context, u, chain.spare, factor, current, rng)
     return accepted
@@ -125,22 +125,26 @@ def _transport_node(pinned: Pinned, tuning: Tuning, k: int) -> bool:
         call_shared(address, pinned, 4 * k + UNDO)
     if is_usable and rng.random() < tuning.slice_chance[k]:
         context = address, pinned, 4 * k + FOLLOW
-        _slices(context, u, chain.spare, factor, _fresh_density(context), rng)
+        _slices(context, u, chain.spare, factor, _shared_density(context), rng)
     return accepted
 
 
 @routine
-def _transported_score(pinned: Pinned, k: int, column: int) -> float:
-    """The slope of the log likelihood in a pinned coefficient, with the liabilities following. Were they held, its
-    variance would grow without limit as their noise shrinks."""
+def _score_pinned(pinned: Pinned, k: int, recorded: np.ndarray) -> None:
+    """Record the slope of the log likelihood in each pinned coefficient, with the liabilities following. Were they
+    held, its variance would grow without limit as their noise shrinks."""
     problem, chain, _ = unpin(pinned)
-    address, at, rise = problem.routines[_TRANSPORT], chain.coefficients[2, column], 0.0
-    call_shared(address, pinned, 4 * k + BEGIN)
-    for side in (-1.0, 1.0):
-        chain.coefficients[2, column] = at + side * _STEP
-        rise += side * call_shared(address, pinned, 4 * k + FOLLOW)
-    call_shared(address, pinned, 4 * k + UNDO)
-    return rise / (2.0 * _STEP)
+    address, (first, own) = problem.routines[_TRANSPORT], coefficient_run(problem, k)
+    for column in range(first, own):
+        if not is_pinned(problem, chain, column):
+            continue
+        at, rise = chain.coefficients[2, column], 0.0
+        call_shared(address, pinned, 4 * k + BEGIN)
+        for side in (-1.0, 1.0):
+            chain.coefficients[2, column] = at + side * _STEP
+            rise += side * call_shared(address, pinned, 4 * k + FOLLOW)
+        call_shared(address, pinned, 4 * k + UNDO)
+        recorded[1, column], recorded[2, column] = rise / (2.0 * _STEP), 0.0
 
 
 @inline
@@ -227,7 +231,7 @@ def _run(problem: Problem, chain: Chain, tuning: Tuning, thinning: int, out: Out
         if changed:
             _list_events(problem, chain)
             for k in range(count):
-                _fresh_density((problem.routines[_DENSITY], pinned, 2 * k + 1))
+                _shared_density((problem.routines[_DENSITY], pinned, 2 * k + 1))
         for block in range(len(problem.blocks) - 1):
             if block >= count or not is_transported(problem, chain, block):
                 out.accepted[draw, block] += _update_block(pinned, tuning, block)
@@ -248,11 +252,8 @@ def _run(problem: Problem, chain: Chain, tuning: Tuning, thinning: int, out: Out
         for k in range(count if has_moves else 0):
             if is_transported(problem, chain, k):
                 out.accepted[draw, k] += _transport_node(pinned, tuning, k)
-                first, own = coefficient_run(problem, k)
-                for column in range(first, own if is_kept else first):
-                    if chain.coefficients[1, column] == 0.0 and problem.scalar_of[column] == NONE:
-                        out.coefficients[draw, 1, column] = _transported_score(pinned, as_index(k), as_index(column))
-                        out.coefficients[draw, 2, column] = 0.0
+                if is_kept:
+                    _score_pinned(pinned, as_index(k), out.coefficients[draw])
             # The root can integrate an intercept out only where the likelihood has its full power.
             load_residuals(problem, chain, k, chain.heat[0] < 1.0)
         for move in range(_LIABILITIES, len(problem.routines)):

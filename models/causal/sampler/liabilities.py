@@ -13,7 +13,7 @@ from phylocause.inference.densities import NONE, log_prior
 from phylocause.inference.gaussian.passes import close, descend, draw_down, upward
 from phylocause.inference.jit import Pinned, as_index, inline, routine, unpin
 from phylocause.inference.samplers import slice_sampler
-from phylocause.models.causal.sampler.likelihood import coefficient_run, load_node, load_residuals
+from phylocause.models.causal.sampler.likelihood import coefficient_run, is_pinned, load_node, load_residuals
 from phylocause.models.causal.sampler.state import (
     FAMILY,
     FIRST_GAP,
@@ -90,27 +90,31 @@ def _tip_density(context: tuple[Pinned, int, int, float, float], z: float) -> fl
 _slice_tip = slice_sampler(_tip_density)
 
 
+@inline
+def visit(problem: Problem, chain: Chain, k: int, index: int) -> tuple[int, float, float]:
+    """Take one step of the tour. Gives the species that it reaches, or NONE where there is no liability, and the mean
+    and variance of that species' inherited part given all the others."""
+    branches, traits = problem.branches, chain.traits
+    node = as_index(branches.tour[index] >> 1)
+    if branches.tour[index] & 1:
+        close(branches, traits, k, node, traits.paired[k])
+        return as_index(NONE), 0.0, 0.0
+    belief, tip = descend(branches, traits, k, node, traits.paired[k]), as_index(branches.tip[node])
+    return NONE if branches.second[node] or problem.role[k, tip] == ABSENT else tip, belief[0], belief[1]
+
+
 @routine
 def _sweep(pinned: Pinned, k: int) -> None:
     problem, chain, rng = unpin(pinned)
-    branches, traits, family, own = (
-        problem.branches,
-        chain.traits,
-        problem.nodes[k, FAMILY],
-        coefficient_run(problem, k)[1],
-    )
-    paired = traits.paired[k]
+    branches, traits = problem.branches, chain.traits
+    family, own = problem.nodes[k, FAMILY], coefficient_run(problem, k)[1]
     upward(branches, traits, k)
     for index in range(len(branches.tour)):
-        node = as_index(branches.tour[index] >> 1)
-        if branches.tour[index] & 1:
-            close(branches, traits, k, node, paired)
+        tip, inherited, doubt = visit(problem, chain, k, index)
+        if tip == NONE:
             continue
-        belief, tip = descend(branches, traits, k, node, paired), as_index(branches.tip[node])
-        if branches.second[node] or problem.role[k, tip] == ABSENT:
-            continue
-        old, sd = chain.values[k, tip], math.sqrt(belief[1] + traits.noise[k, tip])
-        mean = old - traits.value[k, tip] + belief[0]
+        old, sd = chain.values[k, tip], math.sqrt(doubt + traits.noise[k, tip])
+        mean = old - traits.value[k, tip] + inherited
         low, high = level_bounds(problem, chain.u, k, int(chain.counts[k, tip]) * (family == THRESHOLD))
         if family == THRESHOLD and _heat_at(problem, chain, k, tip) == 1.0 and low < old <= high:
             # A slice of a cut normal is known exactly. Reflecting across it carries whole clades further than a draw.
@@ -123,7 +127,7 @@ def _sweep(pinned: Pinned, k: int) -> None:
                 1.0 / sd**2 + chain.heat[0] * count * (1.0 - (family == BINOMIAL) * count / problem.sizes[k, tip])
             )
             z = _slice_tip(context, old, _tip_density(context, old), width, rng)[0]
-        chain.values[k, tip], chain.columns[own, node] = z, z
+        chain.values[k, tip], chain.columns[own, branches.tip_nodes[tip]] = z, z
         traits.value[k, tip] += z - old
 
 
@@ -186,17 +190,23 @@ def _moved_density(context: tuple[Pinned, int, int, int], t: float) -> float:
 _slice_along = slice_sampler(_moved_density)
 
 
-@routine
-def _carry(pinned: Pinned, k: int, kind: int, which: int) -> None:
-    problem, chain, rng = unpin(pinned)
-    (z, u, coefficients), information = chain.origin, 1.0
+@inline
+def mark_origin(chain: Chain, k: int) -> None:
+    z, u, coefficients = chain.origin
     for tip in range(len(z)):
         z[tip] = chain.values[k, tip]
-        information += 0.05 + (0.2 * problem.sizes[k, tip] if problem.nodes[k, FAMILY] == BINOMIAL else 0.0)
     for index in range(len(u)):
         u[index] = chain.u[index]
     for column in range(len(coefficients)):
         coefficients[column] = chain.coefficients[2, column]
+
+
+@routine
+def _carry(pinned: Pinned, k: int, kind: int, which: int) -> None:
+    (problem, chain, rng), information = unpin(pinned), 1.0
+    mark_origin(chain, k)
+    for tip in range(problem.role.shape[1]):
+        information += 0.05 + (0.2 * problem.sizes[k, tip] if problem.nodes[k, FAMILY] == BINOMIAL else 0.0)
     context, width = (pinned, k, kind, which), 1.5 / math.sqrt(1.0 + chain.heat[0] * information)
     _slice_along(
         context, 0.0, _moved_density(context, 0.0), width * (1.0 + 10.0 * (chain.heat[0] < 1.0) * (kind == _SHIFT)), rng
@@ -247,7 +257,7 @@ def move_liabilities(pinned: Pinned, _: int) -> float:
         if family == NONE:
             continue
         has_levels, column = family <= SOFTMAX, first + int(rng.random() * (own - first))
-        is_free = chain.coefficients[1, column] > 0.0 or problem.scalar_of[column] != NONE
+        is_free = not is_pinned(problem, chain, column)
         is_carried = not is_transported(problem, chain, k) or rng.random() < _BESIDE_TRANSPORT
         for kind in range(4 * is_carried):
             if (

@@ -33,6 +33,11 @@ def coefficient_run(problem: Problem, k: int) -> tuple[int, int]:
 
 
 @inline
+def is_pinned(problem: Problem, chain: Chain, column: int) -> bool:
+    return chain.coefficients[1, column] == 0.0 and problem.scalar_of[column] == NONE
+
+
+@inline
 def _load_track(problem: Problem, chain: Chain, track: int, alpha: float) -> None:
     variable, column, work = problem.tracks[track, 1], problem.tracks[track, 2], chain.ellipse[2]
     past, levels = problem.tracks[track, 3], (problem.tracks[track, 4], problem.tracks[track, 5])

@@ -8,12 +8,12 @@ independent of the scalars. The Metropolis ratio restores the true likelihood, s
 
 import math
 
-from phylocause.inference.densities import NONE, log_prior
+from phylocause.inference.densities import NONE, block_prior
 from phylocause.inference.gaussian.gram import fill_gram
-from phylocause.inference.gaussian.passes import close, descend, upward
+from phylocause.inference.gaussian.passes import upward
 from phylocause.inference.gaussian.regression import draw_coefficients
 from phylocause.inference.jit import Pinned, as_index, inline, routine, unpin
-from phylocause.models.causal.sampler.liabilities import log_seen
+from phylocause.models.causal.sampler.liabilities import log_seen, mark_origin, visit
 from phylocause.models.causal.sampler.likelihood import (
     coefficient_run,
     integrate_node,
@@ -68,24 +68,20 @@ def _walk(pinned: Pinned, k: int, job: int) -> float:
     """
     problem, chain, _ = unpin(pinned)
     branches, traits, own, total = problem.branches, chain.traits, coefficient_run(problem, k)[1], 0.0
-    paired, noise = traits.paired[k], liability_noise(problem, chain, k)
+    noise = liability_noise(problem, chain, k)
     for index in range(len(branches.tour)):
-        node = as_index(branches.tour[index] >> 1)
-        if branches.tour[index] & 1:
-            close(branches, traits, k, node, paired)
-            continue
-        belief, tip = descend(branches, traits, k, node, paired), as_index(branches.tip[node])
-        if branches.second[node] or problem.role[k, tip] == ABSENT:
+        tip, inherited, doubt = visit(problem, chain, k, index)
+        if tip == NONE:
             continue
         measured, precision = chain.stand_ins[_MEASURED, tip], chain.stand_ins[_PRECISION, tip]
-        expected, variance = measured - traits.value[k, tip] + belief[0], belief[1] + noise
+        expected, variance = measured - traits.value[k, tip] + inherited, doubt + noise
         variance /= 1.0 + variance * precision
         mean, sd = expected + variance * precision * (measured - expected), math.sqrt(variance)
         if job == BEGIN:
             chain.stand_ins[_SCORE, tip] = (chain.values[k, tip] - mean) / sd
         else:
             chain.values[k, tip] = mean + sd * chain.stand_ins[_SCORE, tip]
-        z = chain.columns[own, node] = chain.values[k, tip]
+        z = chain.columns[own, branches.tip_nodes[tip]] = chain.values[k, tip]
         traits.value[k, tip], traits.noise[k, tip] = traits.value[k, tip] + z - measured, noise
         total += log_seen(problem, chain, k, tip, z) + 0.5 * precision * (z - measured) ** 2
     return total
@@ -95,7 +91,7 @@ def transport(pinned: Pinned, code: int) -> float:
     """`code` is four times the node, plus the job. The log densities of BEGIN and REDRAW compare with each other, and
     those of FOLLOW among themselves."""
     (problem, chain, rng), (k, job) = unpin(pinned), divmod(code, 4)
-    (z, _, coefficients), (first, own), total = chain.origin, coefficient_run(problem, k), 0.0
+    (z, _, coefficients), (first, own) = chain.origin, coefficient_run(problem, k)
     if job == UNDO:
         for tip in range(len(z)):
             chain.values[k, tip] = chain.columns[own, problem.branches.tip_nodes[tip]] = z[tip]
@@ -103,13 +99,9 @@ def transport(pinned: Pinned, code: int) -> float:
             chain.coefficients[2, column] = coefficients[column]
         return load_node(problem, chain, k)
     if job == BEGIN:
-        for tip in range(len(z)):
-            z[tip] = chain.values[k, tip]
-        for column in range(first, own):
-            coefficients[column] = chain.coefficients[2, column]
+        mark_origin(chain, k)
         _stand_in(problem, chain, k)
-    for index in range(problem.blocks[k], problem.blocks[k + 1]):
-        total += log_prior(problem.priors, index, chain.u[index])
+    total = block_prior(problem.priors, problem.blocks, k, chain.u)
     _load_stand_ins(problem, chain, k)
     if job != FOLLOW:
         columns = chain.columns[first : own + 1]

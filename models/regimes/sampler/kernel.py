@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from phylocause.inference.densities import NONE, log_prior
+from phylocause.inference.densities import NONE, block_prior
 from phylocause.inference.gaussian.regression import draw_coefficients
 from phylocause.inference.gaussian.shifts import sweep_shifts
-from phylocause.inference.jit import Pinned, as_index, call_shared, inline, kernel, pin, routine, shared, unpin
+from phylocause.inference.jit import Pinned, as_index, call_shared, kernel, pin, routine, shared, unpin
 from phylocause.inference.samplers import Tuning, block_sampler
 from phylocause.models.markov.sampler.discrete import load_rates
 from phylocause.models.regimes.sampler.histories import Mover, count_changes, move_history, move_rates, path_density
@@ -32,18 +32,10 @@ class Output(NamedTuple):
     histories: np.ndarray  # as in `RegimeDraws`; not the kernel's to fill
 
 
-@inline
-def _log_priors(problem: Problem, chain: Chain, block: int) -> float:
-    total = 0.0
-    for index in range(problem.blocks[block], problem.blocks[block + 1]):
-        total += log_prior(problem.priors, index, chain.u[index])
-    return total
-
-
 @routine
 def _density(context: tuple[Pinned, int]) -> float:
     (problem, chain, _), block = unpin(context[0]), context[1]
-    total = _log_priors(problem, chain, block)
+    total = block_prior(problem.priors, problem.blocks, block, chain.u)
     total += evaluate(context[0]) if total > -math.inf else 0.0
     return total if total < math.inf else -math.inf
 
@@ -127,12 +119,12 @@ def _run(problem: Problem, chain: Chain, tuning: Tuning, thinning: int, out: Out
         for block in range(problem.routines[HISTORIES] != 0, len(problem.blocks) - 1):
             first, stop = problem.blocks[block], problem.blocks[block + 1]
             context, u, factor = (pinned, block), chain.u[first:stop], tuning.factor[block]
-            current = likelihood + _log_priors(problem, chain, block)
+            current = likelihood + block_prior(problem.priors, problem.blocks, block, chain.u)
             current, is_current = _metropolis(context, u, chain.spare, tuning.centre[first:stop], factor, current, rng)
             out.accepted[draw, block] += is_current
             if rng.random() < tuning.slice_chance[block]:
                 current, is_current = _slices(context, u, chain.spare, factor, current, rng), True
-            likelihood = current - _log_priors(problem, chain, block)
+            likelihood = current - block_prior(problem.priors, problem.blocks, block, chain.u)
         if problem.has_events and problem.places.root_optimum == NONE:
             for _ in range(_FLIPS if len(chain.segments.first) else 1):
                 likelihood, is_current = _flip(pinned, likelihood)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from phylocause.graphs.layout import Branches
-from phylocause.inference.densities import NONE, Priors, log_prior, scalar
+from phylocause.inference.densities import NONE, Priors, block_prior, scalar
 from phylocause.inference.gaussian.events import pick_slide
 from phylocause.inference.gaussian.vectors import INSIDE, OUTSIDE, gather, scatter
 from phylocause.inference.jit import as_flag, as_index, inline, kernel
@@ -189,9 +189,7 @@ def _sweep(problem: Problem, chain: Chain, rng: np.random.Generator) -> None:
 @kernel
 def _block_density(problem: Problem, chain: Chain, block: int, refresh: bool) -> float:
     """The terms of the log posterior that a block enters. Fresh likelihoods are kept aside, as tried."""
-    count, total = len(problem.nodes), 0.0
-    for index in range(problem.blocks[block], problem.blocks[block + 1]):
-        total += log_prior(problem.priors, index, chain.u[index])
+    count, total = len(problem.nodes), block_prior(problem.priors, problem.blocks, block, chain.u)
     if not total > -math.inf:
         return -math.inf
     if block > count:
