@@ -1,3 +1,5 @@
+import sys
+
 import numpy as np
 import pytest
 from matplotlib import pyplot
@@ -75,6 +77,14 @@ def test_the_whole_panel_and_an_estimator_of_ones_own():
     assert len(result.table) == 9 and (result.table["accuracy"] > 0.75).all()
     assert result.classes().idxmax(axis=1).to_dict() == {"s0": "a"}
     assert pc.shapes.classify(shapes, "group", panel={"mine": SVC()}, seed=1).validation("mine").accuracy == 1
+
+
+def test_xgboost_joins_the_panel_on_request_or_says_how_to_install_it(monkeypatch):
+    result = pc.shapes.classify(apes(), "species", panel="xgboost", seed=1)
+    assert result.validation("xgboost").accuracy > 0.9  # guessing gets a third
+    monkeypatch.setitem(sys.modules, "xgboost", None)
+    with pytest.raises(pc.InputError, match=r"Install phylocause\[xgboost\]"):
+        pc.shapes.classify(apes(), "species", panel="xgboost")
 
 
 def test_the_embedding_says_what_its_rings_mean():
